@@ -1,0 +1,1 @@
+"""What reporters conclude beyond scores: alarms, experiments, worst queries and findings."""

@@ -1,0 +1,1 @@
+"""What every stage uses: errors, time, hashing, compiled kernels and stored bytes."""

@@ -1,0 +1,50 @@
+"""The running counts of a worker. A key is a family, a slash and a name, as in "dropped/late"."""
+
+from collections.abc import Mapping
+
+READ = "read"  # events, by type
+DROPPED = "dropped"  # events, by reason
+NOTED = "noted"  # what the log looks like; see NOTES
+EXCLUDED_BY = "excluded_by"  # search records, by the FIELD=PATTERN that they match
+DELAY = "delay"  # feedback for known searches, by the shortest of DELAY_SECONDS that would catch it
+
+TYPES = ("search", "query", "results", "click", "impression", "judgment", "marker", "other")
+REASONS = ("malformed", "too_large", "duplicate", "late", "unmatched", "ignored", "superseded", "excluded")
+DELAY_SECONDS = (10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200, 86_400, 604_800, 2**31)
+
+NOTES = {
+    "searches": "searches scored",
+    "searches_with_feedback": "of those, with any feedback",
+    "searches_without_list": "of those, with no result list",
+    "searches_unranked": "of those, with no list and with feedback that has no position",
+    "searches_refined": "of those, filtered or re-sorted by the user",
+    "searches_judged": "of those, scored on judgments",
+    "searches_judged_without_overlap": "of the judged, with results but no judged one among them",
+    "searches_scored_early": "searches closed before their hold was over, because of max_pending",
+    "searches_superseded": "searches dropped as keystrokes",
+    "searches_excluded": "searches dropped by an exclusion or by the cap per user",
+    "searches_over_cap": "of those, by the cap per user",
+    "ids_reused": "search records whose id belongs to another query or list",
+    "later_pages": "pages that extended a search",
+    "feedback": "feedback events that were joined to a search",
+    "feedback_not_in_list": "of those, on a document that its known list does not hold",
+    "feedback_with_position": "of those, with a position and a document that is in the list",
+    "feedback_position_wrong": "of those with a position, at another rank than the document's",
+    "feedback_position_one_low": "of the wrong positions, one less than the rank",
+    "feedback_position_zero": "feedback events with position 0",
+    "feedback_unmatched": "feedback events for no known search",
+    "feedback_late": "feedback events outside the window or after the hold",
+    "late_purchases": "purchases after the window that still counted for Conversion",
+    "bad_experiments": "search records whose `experiments` was unusable",
+    "bad_interleaving": "search records whose `interleaving` was unusable",
+    "records_missed": "records that a source deleted before they were read",
+}
+
+
+def family(counts: Mapping[str, int], name: str) -> dict[str, int]:
+    """
+    >>> family({"read/click": 2, "dropped/late": 1}, DROPPED)
+    {'late': 1}
+    """
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): count for key, count in counts.items() if key.startswith(prefix)}

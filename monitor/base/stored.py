@@ -1,0 +1,59 @@
+"""State as bytes: MessagePack with numpy arrays inside."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeAlias, TypeVar, get_origin
+
+import msgspec
+import numpy as np
+
+T = TypeVar("T")
+
+# Keys to write, or with None to delete. A table in SQLite and a compacted topic can both hold them.
+Changes: TypeAlias = dict[str, bytes | None]
+
+
+class Stateful(Protocol):
+    """A part of a worker that outlives a restart. Its keys start with a prefix of its own."""
+
+    def changes(self) -> Changes:
+        """What to store since the last call."""
+
+    def restore(self, stored: Mapping[str, bytes]) -> None:
+        """Take up what earlier `changes` left. `stored` holds the keys of other parts too."""
+
+
+def pack(value: object) -> bytes:
+    return _ENCODER.encode(value)
+
+
+def unpack(data: bytes, shape: type[T]) -> T:
+    """
+    >>> unpack(pack({"sums": np.eye(2)}), dict[str, np.ndarray])["sums"].tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
+    return _decoder(shape).decode(data)  # type: ignore[no-any-return, arg-type]
+
+
+def _from_array(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if not isinstance(value, np.ndarray):
+        raise NotImplementedError(type(value))
+    return value.dtype.descr if value.dtype.names else value.dtype.str, value.shape, value.tobytes()
+
+
+def _to_array(wanted: type, value: Any) -> object:
+    if (get_origin(wanted) or wanted) is not np.ndarray:
+        raise NotImplementedError(wanted)
+    layout, shape, data = value
+    dtype = np.dtype(layout if isinstance(layout, str) else [tuple(field) for field in layout])
+    return np.frombuffer(bytearray(data), dtype).reshape(shape)
+
+
+@functools.cache
+def _decoder(shape: type) -> msgspec.msgpack.Decoder[Any]:
+    return msgspec.msgpack.Decoder(shape, dec_hook=_to_array)
+
+
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=_from_array)

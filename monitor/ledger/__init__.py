@@ -1,0 +1,1 @@
+"""What workers commit and reporters read."""

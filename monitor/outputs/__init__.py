@@ -1,0 +1,1 @@
+"""Metrics, the HTTP API, the page and printed reports."""

@@ -1,0 +1,112 @@
+"""Every setting, from options, SEARCHMON_* variables and one TOML file, in that order of precedence."""
+
+import shlex
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from monitor.base.errors import SettingError, did_you_mean
+from monitor.settings.alarms import AlarmSettings
+from monitor.settings.core import TOTAL, CoreSettings, LiveSettings
+from monitor.settings.experiments import ExperimentSettings
+from monitor.settings.fields import specs
+from monitor.settings.group import GroupSettings
+from monitor.settings.inputs import InputSettings
+from monitor.settings.reports import ReportSettings
+from monitor.settings.service import ServiceSettings
+
+PREFIX = "SEARCHMON_"
+CONFIG_VARIABLE = f"{PREFIX}CONFIG"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(
+    ReportSettings,
+    GroupSettings,
+    ServiceSettings,
+    ExperimentSettings,
+    AlarmSettings,
+    LiveSettings,
+    InputSettings,
+    CoreSettings,
+):
+    @classmethod
+    def of(cls, **written: Any) -> "Settings":
+        """Settings from values spelled as in the TOML file.
+
+        >>> Settings.of(feedback_window="5m").hold
+        330000
+        """
+        return cls(**_convert(written, "{}"))
+
+
+SPECS = specs(Settings)
+
+
+def load(options: Mapping[str, Any], config: str | None, environment: Mapping[str, str]) -> Settings:
+    config = config or environment.get(CONFIG_VARIABLE)
+    values = _convert(_read_toml(config), config.replace("{", "{{").replace("}", "}}") + ": {}") if config else {}
+    values |= _from_environment(environment)
+    for name, written in options.items():
+        values[name] = _parse(name, written, f"--{name.replace('_', '-')}")
+    return Settings(**values)
+
+
+def _read_toml(path: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise SettingError(f"{path}: not valid TOML: {error}") from None
+
+
+def _convert(written: Mapping[str, Any], place: str) -> dict[str, Any]:
+    values = {}
+    for key, value in written.items():
+        name = key.replace("-", "_")
+        name = name if name in SPECS else _singular(name)
+        if name not in SPECS:
+            raise SettingError(f"{place.format(key)}: unknown setting{did_you_mean(key, SPECS)}")
+        values[name] = _parse(name, value, place.format(key))
+    return values
+
+
+def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
+    values = {}
+    for variable, written in environment.items():
+        if not variable.startswith(PREFIX) or variable == CONFIG_VARIABLE or not written:
+            continue
+        name = variable.removeprefix(PREFIX).lower()
+        name = name if name in SPECS else _singular(name)
+        if name in SPECS:
+            values[name] = _parse(name, written, variable, words=True)
+        elif not _set_by_kubernetes(variable):
+            known = [PREFIX + name.upper() for name in SPECS]
+            raise SettingError(f"{variable}: unknown setting{did_you_mean(variable, known)}")
+    return values
+
+
+def _singular(name: str) -> str:
+    """A list reads better under a plural, so `measures` is `measure`."""
+    spec = SPECS.get(name.removesuffix("s"))
+    return name.removesuffix("s") if spec and spec.repeated else name
+
+
+def _set_by_kubernetes(variable: str) -> bool:
+    """A Service named searchmon puts SEARCHMON_SERVICE_HOST, SEARCHMON_PORT and more into every pod."""
+    return "_SERVICE_" in variable or "_PORT_" in variable or variable.endswith("_PORT")
+
+
+def _parse(name: str, written: Any, place: str, *, words: bool = False) -> Any:
+    spec = SPECS[name]
+    try:
+        if words and spec.repeated:
+            written = shlex.split(written)
+        if name == "window" and isinstance(written, list | tuple):
+            written = [window for window in written if window != TOTAL]
+        return spec.convert(written)
+    except ValueError as error:
+        raise SettingError(f"{place}: {error}") from None

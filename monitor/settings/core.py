@@ -1,0 +1,108 @@
+"""Settings of the join, the measures and the segments, shared by `serve`, `report` and the Python API."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from monitor.base.times import MINUTE, SECOND
+from monitor.settings.fields import assignment, count, duration, number, setting, text
+
+DEFAULT_MEASURES = (
+    *("P@10", "R@10", "F@10", "MicroP@10", "MicroR@10", "MicroF@10", "RR", "AP", "nDCG@10"),
+    *("Success@1", "Judged@10", "CTR", "ZeroResults"),
+)
+TOTAL = "total"
+ALL = "all"
+
+
+class Window(NamedTuple):
+    name: str
+    length: int
+
+
+def _window(written: Any) -> Window:
+    if (length := duration(written)) < SECOND:
+        raise ValueError(f'"{written}" is shorter than 1s')
+    return Window(str(written).strip(), length)
+
+
+def _keys(written: Any) -> tuple[str, ...]:
+    keys = tuple(key.strip() for key in text(written).split(","))
+    if not all(keys) or len(set(keys)) < len(keys):
+        raise ValueError(f'expected one key, or different keys joined by commas, got "{written}"')
+    if keys == (ALL,):
+        raise ValueError('"all" is the dimension of all traffic, and is always there')
+    return keys
+
+
+def _action(written: Any) -> tuple[str, float]:
+    name, grade = assignment(written)
+    if number(grade) <= 0:
+        raise ValueError(f'the grade of "{name}" must be above 0')
+    return name.casefold(), number(grade)
+
+
+def _exclusion(written: Any) -> tuple[str, str]:
+    field, pattern = assignment(written)
+    backwards = (low > high for low, high in re.findall(r"\[!?(.)-(.)\]", pattern))
+    if not pattern.strip() or any(backwards):
+        raise ValueError(f'the pattern "{pattern}" can match nothing')
+    return field, pattern
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoreSettings:
+    measure: tuple[str, ...] = setting(
+        DEFAULT_MEASURES, text, "A measure to compute; see `searchmon measures`.",
+        metavar="MEASURE", repeated=True, short="-m",
+    )  # fmt: skip
+    by: tuple[tuple[str, ...], ...] = setting(
+        (), _keys, "A dimension: one key, or keys to cross (device,locale). Default: every key of `segment`.",
+        metavar="KEYS", repeated=True,
+    )  # fmt: skip
+    feedback_window: int = setting("2m", duration, "How far from its search's time feedback still counts.")
+    lateness: int = setting("30s", duration, "Extra time for events to arrive.")
+    collection_size: int | None = setting(None, count, "Documents in the collection, for true negatives.")
+    action: tuple[tuple[str, float], ...] = setting(
+        ("click=1", "add_to_cart=2", "purchase=3"), _action, "A kind of feedback and its grade.",
+        metavar="NAME=GRADE", repeated=True,
+    )  # fmt: skip
+    keystroke_window: int = setting(
+        "3s", duration, "Drop a search that its user types on within this time; 0s turns it off."
+    )
+    exclude: tuple[tuple[str, str], ...] = setting(
+        (), _exclusion, "Drop searches whose user_id, query, segment key or mapped field matches a glob.",
+        metavar="FIELD=PATTERN", repeated=True,
+    )  # fmt: skip
+    max_searches_per_minute: int | None = setting(
+        None, count, "Drop a user's searches of any minute in which they made more than this."
+    )
+    id_memory: int = setting("24h", duration, "How long the id of a scored search is remembered.")
+    max_ids: int = setting(5_000_000, count, "The most ids remembered.")
+    max_record_bytes: int = setting(2**20, count, "The largest record.")
+    max_results: int = setting(10_000, count, "The longest result list, later pages included.")
+
+    @property
+    def hold(self) -> int:
+        """How long a search waits: until everything that can change its score has had time to arrive."""
+        minute = MINUTE if self.max_searches_per_minute else 0
+        return max(self.feedback_window, self.keystroke_window, minute) + self.lateness
+
+    @property
+    def named_fields(self) -> frozenset[str]:
+        """The fields that `by` and `exclude` ask a format for."""
+        return frozenset(key for keys in self.by for key in keys) | {field for field, _ in self.exclude}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveSettings:
+    """Windows, and the bounds that keep a running service's memory and series in check."""
+
+    window: tuple[Window, ...] = setting(
+        ("5m", "1h", "24h"), _window, "A sliding window; `total` is always kept.",
+        metavar="DURATION", repeated=True,
+    )  # fmt: skip
+    max_dimensions: int = setting(10, count, "The most dimensions kept.")
+    max_segments: int = setting(50, count, "The most segments of one dimension; the rest go to __other__.")
+    max_pending: int = setting(1_000_000, count, "The most searches held at once.")
+    max_judgments: int = setting(5_000_000, count, "The most judgment events kept.")

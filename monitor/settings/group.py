@@ -1,0 +1,8 @@
+"""Settings of a worker group."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupSettings:
+    pass

@@ -1,0 +1,43 @@
+"""What a running worker asks of a source. Every source is a set of logs with offsets."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+
+@dataclass(frozen=True)
+class Records:
+    """Consecutive records of one partition."""
+
+    partition: str  # unique among all sources, and the same after a restart, such as "kafka/clicks/3"
+    topic: str | None  # chooses the format
+    values: Sequence[bytes]
+    offsets: Sequence[int]  # rising, below 2**47
+    times: Sequence[int]  # when each was written, for events without a timestamp
+
+
+class Progress(NamedTuple):
+    position: int  # everything before it has been returned by `poll`, or holds no record
+    end: int
+
+
+class Source(Protocol):
+    name: str  # the `source` label of the lag
+    problem: str | None  # why the source cannot be read right now
+
+    def start(self, offsets: Mapping[str, int]) -> None:
+        """Read each partition named from that offset. The mapping holds other sources' partitions too."""
+
+    def poll(self, timeout: float) -> list[Records]:
+        """The next records, waiting at most about `timeout` seconds for any."""
+
+    def progress(self) -> Mapping[str, Progress]:
+        """Every partition. Ends must be no older than the newest record that any source has returned.
+
+        Otherwise a partition would pass for idle while its clicks are still unread.
+        """
+
+    def pause(self, partitions: Collection[str]) -> None:
+        """Read all but these from now on. The collection holds other sources' partitions too."""
+
+    def close(self) -> None: ...

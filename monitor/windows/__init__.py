@@ -1,0 +1,1 @@
+"""Sums over sliding windows and over all time, per segment."""
