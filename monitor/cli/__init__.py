@@ -1,1 +1,37 @@
-"""The command line."""
+"""The command line. Commands import what they run only when they run, so that help is quick."""
+
+import logging
+import os
+import sys
+from typing import Any
+
+import click
+
+from monitor.base.errors import UserError
+from monitor.cli.measures import measures
+from monitor.cli.report import report
+from monitor.cli.serve import serve
+from monitor.cli.simulate import demo, simulate
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            click.echo(f"searchmon: {error}", err=True)
+            sys.exit(error.exit_code)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[demo, serve, report, simulate, measures],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="searchmon")
+def main() -> None:
+    """How good is search right now, did it just get worse, and which queries are to blame."""
+    # Idle BLAS threads spin, and nothing here is large enough to use them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    logging.getLogger("monitor").setLevel(logging.INFO)
