@@ -1,1 +1,1 @@
-"""Seeded shop traffic."""
+"""Seeded shop traffic: `Traffic` describes it, `log` makes its events and `sinks` sends them."""

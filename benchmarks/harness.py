@@ -1,0 +1,109 @@
+"""Measures programs and functions by CPU time, which a busy machine disturbs less than the clock."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+REPEATS = int(os.environ.get("BENCH_REPEATS", 3))
+# Logs are large and slow to write, so they are kept between runs.
+WORK = Path(os.environ.get("BENCH_DIR", Path(__file__).parent.parent / ".cache" / "bench"))
+PEERS = Path(__file__).parent / "peers"
+SEARCHMON = (sys.executable, "-m", "monitor")
+
+Command = Sequence[str | Path]
+
+# A child starts with its parent's peak memory on record, so a small process stands between them.
+_LAUNCHER = """
+import json, os, sys
+_, status, used = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\n" + json.dumps([used.ru_utime + used.ru_stime, used.ru_maxrss]), file=sys.stderr)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+class Cost(NamedTuple):
+    cpu: float  # seconds, user and system, of all threads
+    wall: float
+    peak_mb: float
+    output: str
+
+    def past(self, startup: "Cost") -> "Cost":
+        return self._replace(cpu=self.cpu - startup.cpu, wall=self.wall - startup.wall)
+
+
+class Log(NamedTuple):
+    events: Path
+    count: int
+    head: Path  # its first 2,000 lines, to time start-up with
+    judgments: Path
+
+
+def run(command: Command) -> Cost:
+    started = time.perf_counter()
+    done = subprocess.run([sys.executable, "-Sc", _LAUNCHER, *command], capture_output=True, text=True)
+    wall = time.perf_counter() - started
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
+    cpu, peak = json.loads(done.stderr.splitlines()[-1])
+    return Cost(cpu, wall, peak / (2**20 if sys.platform == "darwin" else 2**10), done.stdout)
+
+
+def median(measure: Callable[[], Cost], repeats: int = REPEATS) -> Cost:
+    """The run with the median CPU time."""
+    return sorted((measure() for _ in range(repeats)), key=lambda cost: cost.cpu)[(repeats - 1) // 2]
+
+
+def past_startup(command: Command, startup: Command, repeats: int = REPEATS) -> Cost:
+    """The cost of a command, less that of the same on a tiny input."""
+    run(startup)  # fills the caches of kernels and files
+    return median(lambda: run(command), repeats).past(median(lambda: run(startup), repeats))
+
+
+def cpu_seconds(function: Callable[[], object], repeats: int = REPEATS) -> float:
+    """The median CPU time of a call in this process. Call it once beforehand if it compiles kernels."""
+    times = []
+    for _ in range(repeats):
+        started = time.process_time()
+        function()
+        times.append(time.process_time() - started)
+    return statistics.median(times)
+
+
+def peers_log(searches: int = 600_000) -> Log:
+    """The log that the peers are compared on: searches of 10 results, 500 a second."""
+    folder = WORK / f"peers-{searches}"
+    events, head, count = folder / "events.jsonl", folder / "head.jsonl", folder / "count"
+    if not count.exists():
+        written = run([sys.executable, PEERS / "traffic.py", folder, str(searches)]).output
+        write_head(events, head)
+        count.write_text(written.split()[0])
+    return Log(events, int(count.read_text()), head, folder / "judgments.jsonl")
+
+
+def write_head(events: Path, head: Path) -> None:
+    with events.open("rb") as log:
+        head.write_bytes(b"".join(log.readline() for _ in range(2000)))
+
+
+def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table that can be pasted into Markdown. Floats get three digits."""
+    shown = Table(*columns, box=box.MARKDOWN)
+    for row in rows:
+        shown.add_row(*map(_cell, row))
+    Console(width=200, markup=False, highlight=False).print(f"## {title}", shown)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

@@ -1,0 +1,69 @@
+"""The search engine: which list each search gets."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monitor.base.arrays import Bools, Ints, Rows
+from monitor.base.errors import SettingError, did_you_mean
+from monitor.simulator.shop import CANDIDATES, PAGE, SEGMENTS, SHOWN, shop
+from monitor.simulator.traffic import Fault, Traffic
+from monitor.simulator.visits import Block
+
+_VARIANTS = ({"experiments": {"ranker": "control"}}, {"experiments": {"ranker": "v2"}})
+
+
+class Lists(NamedTuple):
+    columns: Ints  # of the shop's documents, per search and rank
+    lengths: Ints
+    fields: list[dict[str, Any]]  # what else each search's event says
+
+
+def usual_lists(searches: Rows, fields: dict[str, Any]) -> Lists:
+    columns = np.tile(np.arange(SHOWN), (len(searches), 1))
+    return Lists(columns, np.where(shop().misspelt[searches["query"]], 0, PAGE), [fields] * len(searches))
+
+
+def lists_by_price(searches: Rows, block: Block) -> Lists:
+    lists = usual_lists(searches, {"refined": True})
+    return lists._replace(columns=block.rng("prices").permuted(lists.columns, axis=1))
+
+
+def served_lists(block: Block, traffic: Traffic) -> Lists:
+    searches = block.searches
+    columns, lengths, fields = usual_lists(searches, {})
+    lengths[block.rng("scrolling").random(len(searches)) < 0.15] *= 2
+    if traffic.ab_test:
+        treated = searches["treated"] == 1
+        columns[treated] = shop().better_order[searches["query"][treated]]
+        fields = [_VARIANTS[variant] for variant in searches["treated"].tolist()]
+    if traffic.fault:
+        columns[_broken(block, traffic.fault)] = np.arange(CANDIDATES, CANDIDATES + SHOWN)
+    return Lists(columns, lengths, fields)
+
+
+def check(fault: Fault) -> None:
+    """Refuse a fault that would hit no search."""
+    for key, value in fault.segment:
+        if key not in SEGMENTS:
+            raise SettingError(f'the shop has no dimension "{key}"{did_you_mean(key, SEGMENTS)}')
+        if value not in SEGMENTS[key]:
+            raise SettingError(f'the shop has no {key} "{value}"{did_you_mean(value, SEGMENTS[key])}')
+    if len(dict(fault.segment)) < len(set(fault.segment)):
+        raise SettingError("a search is in one segment of each dimension, so name each dimension once")
+    for query in fault.queries:
+        if query not in shop().queries:
+            raise SettingError(f'nobody searches for "{query}"{did_you_mean(query, shop().queries[:40])}')
+
+
+def _broken(block: Block, fault: Fault) -> Bools:
+    searches = block.searches
+    elapsed = searches["time"] - fault.after
+    broken = (
+        (block.rng("fault").random(len(searches)) < fault.drop) & (elapsed >= 0) & (elapsed < fault.lasting)
+    )
+    for key, value in fault.segment:
+        broken &= searches[key] == list(SEGMENTS[key]).index(value)
+    if fault.queries:
+        broken &= np.isin(searches["query"], [shop().queries.index(query) for query in fault.queries])
+    return broken
