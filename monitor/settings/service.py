@@ -1,8 +1,129 @@
 """Settings of the running service: Kafka, HTTP and the state folder."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from monitor.base.errors import SettingError
+from monitor.settings.fields import choice, count, duration, setting, switch, text
+
+_ADDRESS = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]*)):(\d{1,5})", re.ASCII)
+_TOPIC = re.compile(r"[\w.-]{1,249}", re.ASCII)
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def _address(written: Any) -> Address:
+    match = _ADDRESS.fullmatch(str(written).strip())
+    if not match or not (match[1] or match[2]) or int(match[3]) > 65_535:
+        raise ValueError(f'expected HOST:PORT, got "{written}"')
+    return Address(match[1] or match[2], int(match[3]))
+
+
+def _brokers(written: Any) -> str:
+    addresses = written if isinstance(written, list) else text(written).split(",")
+    return ",".join(str(_address(address)) for address in addresses)
+
+
+def _topic(written: Any) -> str:
+    if not _TOPIC.fullmatch(name := text(written)):
+        advice = "give each topic on its own" if "," in name else "use letters, digits and . _ -"
+        raise ValueError(f'"{name}" is not a topic name; {advice}')
+    return name
+
+
+def _secret(written: Any) -> str:
+    """Unlike `text`, its message does not repeat the value."""
+    if not isinstance(written, str) or not written.strip():
+        raise ValueError("expected text")
+    return written
+
+
+def _read_secret(name: str, value: str | None, path: str | None) -> str | None:
+    if path is None:
+        return value
+    if value is not None:
+        raise SettingError(f"{name} and {name}_file are both set; keep one")
+    try:
+        return _secret(Path(path).read_text(encoding="utf-8-sig").rstrip("\r\n"))
+    except OSError as error:
+        raise SettingError(f"{name}_file: {path}: {error.strerror}") from None
+    except ValueError:
+        raise SettingError(f"{name}_file: {path} is empty, or is not UTF-8 text") from None
 
 
 @dataclass(frozen=True, kw_only=True)
-class ServiceSettings:
-    pass
+class ListenSettings:
+    listen: Address = setting(  # noqa: RUF009
+        "127.0.0.1:9770", _address, "Where to serve HTTP. Any address but loopback needs a token.",
+        metavar="HOST:PORT",
+    )  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True)
+class HttpSettings(ListenSettings):
+    token: str | None = setting(None, _secret, "Guards all but /metrics and the health checks.", secret=True)
+    token_file: str | None = setting(
+        None, text, "A file that holds the token, in place of SEARCHMON_TOKEN.", metavar="FILE"
+    )
+    allow_host: tuple[str, ...] = setting(
+        (), text, "A name besides localhost that may be in the Host header when there is no token.",
+        metavar="NAME", repeated=True,
+    )  # fmt: skip
+    max_request_bytes: int = setting(32 * 2**20, count, "The largest request, after decompression.")
+    max_inbox_bytes: int = setting(4 * 2**30, count, "The most posted events kept on disk, in bytes.")
+    max_connections: int = setting(1000, count, "The most HTTP connections; the idlest makes room.")
+    request_timeout: int = setting("60s", duration, "How long a client may take to send a request.")
+
+    def read_token(self) -> str | None:
+        token = _read_secret("token", self.token, self.token_file)
+        return token and token.strip()
+
+
+@dataclass(frozen=True, kw_only=True)
+class KafkaSettings:
+    kafka: str | None = setting(None, _brokers, "Kafka brokers, joined by commas.", metavar="HOST:PORT")
+    topic: tuple[str, ...] = setting((), _topic, "A topic to read.", metavar="NAME", repeated=True)
+    start_from: int | None = setting(
+        None, duration, "How far back the first read of a topic starts. Default: at its earliest record."
+    )
+    kafka_client: str = setting(
+        "kafka-python", choice("kafka-python", "confluent"), "confluent is faster, and needs that extra.",
+        metavar="NAME",
+    )  # fmt: skip
+    kafka_tls: bool = setting(False, switch, "Connect with TLS. A CA or certificate file implies it.")
+    kafka_ca_file: str | None = setting(
+        None, text, "PEM certificates to trust, in place of the system's.", metavar="FILE"
+    )
+    kafka_cert_file: str | None = setting(None, text, "A PEM client certificate.", metavar="FILE")
+    kafka_key_file: str | None = setting(
+        None, text, "Its key, unless the certificate's file holds it.", metavar="FILE"
+    )
+    kafka_key_password: str | None = setting(None, _secret, "The password of that key.", secret=True)
+    kafka_sasl: str = setting(
+        "plain", choice("plain", "scram-sha-256", "scram-sha-512"),
+        "The SASL mechanism: plain, scram-sha-256 or scram-sha-512.", metavar="NAME",
+    )  # fmt: skip
+    kafka_user: str | None = setting(None, text, "Log in with SASL as this user.", metavar="NAME")
+    kafka_password: str | None = setting(None, _secret, "That user's password.", secret=True)
+    kafka_password_file: str | None = setting(
+        None, text, "A file that holds the password, in place of SEARCHMON_KAFKA_PASSWORD.", metavar="FILE"
+    )
+
+    def read_kafka_password(self) -> str | None:
+        return _read_secret("kafka_password", self.kafka_password, self.kafka_password_file)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServiceSettings(HttpSettings, KafkaSettings):
+    state_dir: str | None = setting(
+        None, text, "Where to keep state. Default: a folder per port, brokers and topics in the user's "
+        "state folder.", metavar="DIR",
+    )  # fmt: skip

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 
 @dataclass(frozen=True)
@@ -14,11 +14,21 @@ class Records:
     values: Sequence[bytes]
     offsets: Sequence[int]  # rising, below 2**47
     times: Sequence[int]  # when each was written, for events without a timestamp
+    decoded: Any = None  # their batch, if they were decoded on arrival
 
 
 class Progress(NamedTuple):
     position: int  # everything before it has been returned by `poll`, or holds no record
     end: int
+
+
+class Reader(Protocol):
+    """Whom a source tells that a log has lost records."""
+
+    def restart_partition(self, partition: str, offset: int) -> None:
+        """The partition is a new log under an old name, so its offsets start again."""
+
+    def count(self, key: str, amount: int, /) -> None: ...
 
 
 class Source(Protocol):
