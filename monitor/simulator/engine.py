@@ -59,7 +59,7 @@ def check(fault: Fault) -> None:
 def _broken(block: Block, fault: Fault) -> Bools:
     searches = block.searches
     elapsed = searches["time"] - fault.after
-    broken = (
+    broken: Bools = (
         (block.rng("fault").random(len(searches)) < fault.drop) & (elapsed >= 0) & (elapsed < fault.lasting)
     )
     for key, value in fault.segment:

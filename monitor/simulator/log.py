@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.base.arrays import Ints
+from monitor.base.times import NEVER
 from monitor.simulator import engine
 from monitor.simulator.records import (
     LATEST_PURCHASE,
@@ -55,10 +56,16 @@ def events(traffic: Traffic) -> Iterator[Event]:
     return map(msgspec.json.decode, lines(traffic))
 
 
-def span(traffic: Traffic) -> int:
-    """A time after the start by which traffic that has an end is over."""
-    last = max(int(block.searches["time"].max(initial=0)) for block in blocks(traffic))
-    return last + LONGEST_VISIT + LATEST_PURCHASE * traffic.late_purchases
+def last_search(traffic: Traffic) -> int:
+    """How long after the start the searches are over."""
+    if traffic.searches is None:
+        return NEVER if traffic.duration is None else traffic.duration
+    return max(int(block.searches["time"].max(initial=0)) for block in blocks(traffic))
+
+
+def longest_delay(traffic: Traffic) -> int:
+    """How long after a search its feedback can come."""
+    return LATEST_PURCHASE if traffic.late_purchases else LONGEST_VISIT
 
 
 class Feed:

@@ -58,7 +58,7 @@ def shop() -> Shop:
     grades = rng.choice(len(_GRADE_SHARES), (len(queries), CANDIDATES), p=_GRADE_SHARES)
     noise = rng.normal(size=grades.shape) * (0.9 + 0.15 * np.log1p(popularity))[:, None]  # the tail is harder
     usual = np.argsort(-(grades + noise), axis=1)
-    grades, noise = (np.take_along_axis(values, usual, axis=1) for values in (grades, noise))
+    grades, noise = np.take_along_axis(grades, usual, axis=1), np.take_along_axis(noise, usual, axis=1)
     better_order = np.argsort(-(grades + 0.75 * noise), axis=1)[:, :SHOWN]
 
     other = (product + rng.integers(1, len(products), len(queries))) % len(products)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.base.arrays import Floats, Ints, Rows
 from monitor.base.times import DAY, HOUR, MINUTE, NEVER, SECOND
@@ -43,7 +44,7 @@ class Block(NamedTuple):
 
 def scramble(values: Ints, salt: int) -> Ints:
     """Numbers that look random, and differ wherever the values do (the finaliser of SplitMix64)."""
-    bits = values.astype(np.uint64) + np.uint64(salt * 0x9E3779B97F4A7C15 % 2**64)
+    bits: NDArray[np.uint64] = values.astype(np.uint64) + np.uint64(salt * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
     return (bits ^ (bits >> np.uint64(31))).view(np.int64)
@@ -80,7 +81,7 @@ def bot_searches(block: Block) -> Rows:
 def refinements(block: Block) -> Rows:
     """One search in ten is repeated a few seconds later, by a user who finds less that way."""
     rng = block.rng("refinements")
-    again = block.searches[rng.random(len(block.searches)) < 0.1]
+    again: Rows = block.searches[rng.random(len(block.searches)) < 0.1]
     again = again[~shop().misspelt[again["query"]]]
     again["key"] = rng.integers(2**63, size=len(again))
     again["time"] += rng.integers(4 * SECOND, 6 * SECOND, len(again))
