@@ -38,6 +38,7 @@ NOTES = {
     "bad_experiments": "search records whose `experiments` was unusable",
     "bad_interleaving": "search records whose `interleaving` was unusable",
     "records_missed": "records that a source deleted before they were read",
+    "pending_records_lost": "pending records that could not be read again after a restart",
 }
 
 

@@ -37,7 +37,9 @@ def with_settings(*groups: type) -> Callable[[Command], Command]:
 def _option(name: str, spec: Spec) -> Callable[[Command], Command]:
     flag = name.replace("_", "-")
     if spec.parse is switch:
-        return click.option(f"--{flag}/--no-{flag}" if spec.default else f"--{flag}", is_flag=True, help=spec.help)
+        return click.option(
+            f"--{flag}/--no-{flag}" if spec.default else f"--{flag}", is_flag=True, help=spec.help
+        )
     default = " ".join(map(str, spec.default)) if spec.repeated else spec.default
     return click.option(
         *([spec.short] if spec.short else []),

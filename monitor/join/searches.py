@@ -37,15 +37,10 @@ GRADE = np.dtype([("doc", "i8"), ("grade", "f8"), ("rank", "i8")])
 # A purchase that came after the feedback window, the first of its search.
 PURCHASE = np.dtype([("time", "i8"), ("search_time", "i8"), ("user_bucket", "i8")])
 
-# Flags. The first five come from the records.
-LISTED = 1  # the list is known, though it may be empty
-REFINED = 2
-RANDOMIZED = 4
-INTERLEAVED = 8
-EXCLUDED = 16
-PURCHASED = 32
-SUPERSEDED = 64
-UNRANKED = 128  # an unknown list, and feedback without a position
+# Flags, beside those of monitor.formats.rows.
+SUPERSEDED = 256
+UNRANKED = 512  # an unknown list, and feedback without a position
+OVER_CAP = 1024  # why it is excluded
 
 USER_BUCKETS = 256
 

@@ -18,7 +18,8 @@ class Entry(Struct):
     pending_searches: int
     pending_records: int
     counts: dict[str, int]  # increments, under the keys of monitor.base.counts
-    slices: Slices | None
+    slices: list[Slices]
+    markers: list[tuple[int, str]]
     parts: dict[str, bytes]  # per observer, for the analysis of the same name
 
 

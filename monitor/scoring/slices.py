@@ -1,15 +1,51 @@
 """Sums per slice of time and segment."""
 
+import math
+from collections.abc import Sequence
+
+import numpy as np
 from msgspec import Struct
 
 from monitor.base.arrays import Floats, Ints
+from monitor.base.times import ALWAYS, SECOND, SLICE
+
+BUCKETS = 30
 
 
 class Slices(Struct):
     columns: list[str]  # what each sum is; a name means the same under any settings
     segments: list[tuple[str, str]]  # dimension and segment
     discovered: bool  # the dimensions are the keys found, so a search had none of those not listed
+    windows: list[int]  # the lengths of the windows that the slices are fine enough for
     # Per row.
     start: Ints  # ALWAYS for searches that no window will show
     segment: Ints
     sums: Floats
+
+
+def bucket_length(window: int) -> int:
+    """A whole number of slices, or of seconds for a window shorter than 30 slices.
+
+    >>> bucket_length(3_600_000), bucket_length(420_000), bucket_length(60_000)
+    (120000, 10000, 2000)
+    """
+    unit = SLICE if window >= BUCKETS * SLICE else SECOND
+    return max(window // BUCKETS // unit, 1) * unit
+
+
+def first_bucket(window: int, end: int) -> int:
+    """The start of the oldest bucket that reaches into a window."""
+    return end - window - (end - window) % bucket_length(window)
+
+
+def slice_starts(times: Ints, windows: Sequence[int], end: int | None) -> Ints:
+    """Windows never move back, so a search needs a slice only as fine as the windows that can still show it.
+
+    This keeps a backlog of months down to some hundred slices a batch.
+    """
+    starts, grain = np.full(len(times), ALWAYS), 0
+    for window in sorted(windows, reverse=True):
+        grain = math.gcd(grain, bucket_length(window))
+        shown = slice(None) if end is None else times >= first_bucket(window, end)
+        starts[shown] = times[shown] // grain * grain
+    return starts

@@ -47,7 +47,9 @@ SPECS = specs(Settings)
 
 def load(options: Mapping[str, Any], config: str | None, environment: Mapping[str, str]) -> Settings:
     config = config or environment.get(CONFIG_VARIABLE)
-    values = _convert(_read_toml(config), config.replace("{", "{{").replace("}", "}}") + ": {}") if config else {}
+    values = (
+        _convert(_read_toml(config), config.replace("{", "{{").replace("}", "}}") + ": {}") if config else {}
+    )
     values |= _from_environment(environment)
     for name, written in options.items():
         values[name] = _parse(name, written, f"--{name.replace('_', '-')}")

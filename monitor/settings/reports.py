@@ -1,10 +1,33 @@
 """Settings of what `searchmon report` prints."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from monitor.settings.fields import setting, switch
+from monitor.settings.fields import choice, number, setting, switch, text
+
+
+class Gate(NamedTuple):
+    basis: str | None
+    measure: str
+    least: float
+
+
+def _gate(written: Any) -> Gate:
+    name, equals, least = text(written).rpartition("=")
+    if not equals or not name.strip() or ")" in least:
+        raise ValueError(f'expected MEASURE=NUMBER, as in nDCG@10=0.5, got "{written}"')
+    basis, colon, measure = name.rpartition(":")
+    return Gate(
+        choice("judgments", "clicks")(basis.strip()) if colon else None, measure.strip(), number(least)
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReportSettings:
+    format: str = setting("table", choice("table", "json", "csv", "html"), "How to print the report.")
     per_query: bool = setting(False, switch, "List the queries, by traffic times shortfall.")
+    fail_under: tuple[Gate, ...] = setting(
+        (), _gate, "Exit 1 if a score of all traffic, or of any TREC run, is lower or undefined. Without a basis: "
+        "judgments where there are any, else clicks.",
+        metavar="[BASIS:]MEASURE=NUMBER", repeated=True,
+    )  # fmt: skip

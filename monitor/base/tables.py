@@ -1,0 +1,138 @@
+"""Hash tables and sorting for kernels, over arrays that the caller owns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.base.arrays import Hashes, Ints, Links, Rows
+from monitor.base.hashing import prefetch
+from monitor.base.jit import kernel, step
+
+END = -1
+LOOK_AHEAD = 16  # rows between asking for a cache line and needing it
+
+
+class Chains(NamedTuple):
+    """An index over rows that are only appended: per bucket its newest row, per row the one before."""
+
+    heads: Links
+    previous: Links
+
+    @classmethod
+    def sized(cls, rows: int, rows_per_bucket: float = 1) -> "Chains":
+        buckets = 1 << int(rows / rows_per_bucket).bit_length()
+        return cls(np.full(buckets, END, np.int32), np.empty(rows, np.int32))
+
+
+@step
+def bucket(chains: Chains, key: int) -> int:
+    return key & (len(chains.heads) - 1)
+
+
+@step
+def newest(chains: Chains, key: int) -> int:
+    """Where to start walking. Rows with other keys share the chain."""
+    return np.int64(chains.heads[bucket(chains, key)])  # type: ignore[return-value]
+
+
+@step
+def link(chains: Chains, key: int, row: int) -> None:
+    chains.previous[row] = newest(chains, key)
+    chains.heads[bucket(chains, key)] = row
+
+
+@kernel
+def link_all(chains: Chains, keys: Hashes, first_row: int) -> None:
+    for index in range(len(keys)):
+        prefetch(chains.heads, bucket(chains, keys[min(index + LOOK_AHEAD, len(keys) - 1)]))
+        link(chains, keys[index], first_row + index)
+
+
+class Numbering(NamedTuple):
+    """Gives distinct keys the numbers 0, 1, 2... in the order that they are first seen."""
+
+    slots: Links  # a number plus 1, or 0 while free
+    keys: Hashes
+    size: Ints  # one element: how many numbers are given out
+
+    @classmethod
+    def sized(cls, most: int) -> "Numbering":
+        slots = np.zeros(1 << (most + most // 2).bit_length(), np.int32)
+        return cls(slots, np.empty(most, np.int64), np.zeros(1, np.int64))
+
+    @property
+    def distinct(self) -> int:
+        return int(self.size[0])
+
+
+@step
+def _slot(numbering: Numbering, key: int) -> int:
+    mask = len(numbering.slots) - 1
+    slot = key & mask
+    while numbering.slots[slot] and numbering.keys[numbering.slots[slot] - 1] != key:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@step
+def number_of(numbering: Numbering, key: int) -> int:
+    """END for a key that has no number."""
+    return numbering.slots[_slot(numbering, key)] - 1  # type: ignore[no-any-return]
+
+
+@step
+def number(numbering: Numbering, key: int) -> tuple[int, bool]:
+    """The key's number, and whether it is new. Keys must be hashes."""
+    slot = _slot(numbering, key)
+    new = numbering.slots[slot] == 0
+    if new:
+        numbering.keys[numbering.size[0]] = key
+        numbering.size[0] += 1
+        numbering.slots[slot] = numbering.size[0]
+    return numbering.slots[slot] - 1, new
+
+
+@kernel
+def _number_all(numbering: Numbering, keys: Hashes, numbers: Ints, firsts: Ints) -> None:
+    for index in range(len(keys)):
+        numbers[index], new = number(numbering, keys[index])
+        if new:
+            firsts[numbers[index]] = index
+
+
+def distinct(keys: Hashes) -> tuple[Ints, Ints]:
+    """Where each distinct hash first stands, and per hash which of those it is. `np.unique` without sorting.
+
+    >>> [found.tolist() for found in distinct(np.array([7, 3, 7]))]
+    [[0, 1], [0, 1, 0]]
+    """
+    numbering = Numbering.sized(len(keys))
+    numbers, firsts = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
+    _number_all(numbering, np.ascontiguousarray(keys), numbers, firsts)
+    return firsts[: numbering.distinct], numbers
+
+
+SORTABLE = np.dtype([("major", "i8"), ("minor", "i8"), ("item", "i8")])
+
+
+@step
+def put(table: Rows, at: int, major: int, minor: int, item: int) -> None:
+    table[at].major, table[at].minor, table[at].item = major, minor, item
+
+
+@kernel
+def sort_span(table: Rows, start: int, stop: int) -> None:
+    """Shell sort by major, then minor. Most spans hold two or three rows."""
+    gap = stop - start
+    while gap > 1:
+        gap = max(1, gap * 4 // 11)
+        for index in range(start + gap, stop):
+            major, minor, item = table[index].major, table[index].minor, table[index].item
+            at = index
+            while at - gap >= start and (
+                table[at - gap].major > major
+                or (table[at - gap].major == major and table[at - gap].minor > minor)
+            ):
+                table[at] = table[at - gap]
+                at -= gap
+            put(table, at, major, minor, item)

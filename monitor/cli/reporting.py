@@ -1,0 +1,110 @@
+"""Runs the core over files for a command, with progress and an account of drops on standard error."""
+
+import contextlib
+import dataclasses
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+import click
+import msgspec
+
+from monitor.base.errors import UserError
+from monitor.outputs.gates import failed_gates, with_gated_measures
+from monitor.outputs.plain import event_lines, printable
+from monitor.runtime.event_files import read_event_files
+from monitor.runtime.judgment_files import JudgmentFiles
+from monitor.runtime.offline import Offline
+from monitor.runtime.reporter import Reporter
+from monitor.settings import Settings
+
+_PLACES_PER_CAUSE = 5
+_MOST_CAUSES = 20
+_READING_SHARE = 0.65
+
+
+def print_report(files: Sequence[str], settings: Settings) -> None:
+    settings = dataclasses.replace(settings, measure=with_gated_measures(settings))
+    reporter = score_files(
+        files, settings, Offline(settings, time.time_ns() // 10**6, history=settings.format == "html")
+    )
+    report = reporter.report()
+    for line in event_lines(report["events"]):
+        click.echo(line, err=True)
+    if not report["searches"]:
+        raise UserError(_why_no_search(report["events"]["read"], report["events"]["types"]))
+    if settings.format == "json":
+        click.echo(msgspec.json.encode(report))
+    elif settings.format == "csv":
+        from monitor.outputs.spreadsheet import report_csv
+
+        click.echo(report_csv(report, settings.per_query).encode(), nl=False)
+    elif settings.format == "html":
+        from monitor.outputs.page import report_html
+
+        click.echo(report_html(reporter).encode())
+    else:
+        from monitor.outputs.terminal import print_tables
+
+        print_tables(report, settings)
+    if failures := failed_gates(report, settings):
+        raise UserError(printable("; ".join(failures)))
+
+
+def score_files(files: Sequence[str], settings: Settings, offline: Offline) -> Reporter:
+    drops = _Drops()
+    offline.set_judgments(JudgmentFiles(settings).load())
+    with _progress() as show:
+        read_event_files(
+            files, settings, offline, drops.add, lambda share: show(share and share * _READING_SHARE)
+        )
+        reporter = offline.finish(lambda share: show(_READING_SHARE + share * (1 - _READING_SHARE)))
+    for line in drops.lines():
+        click.echo(printable(line), err=True)
+    return reporter
+
+
+class _Drops:
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._places: dict[tuple[str, str], list[tuple[str, str]]] = {}
+
+    def add(self, place: str, reason: str, cause: str) -> None:
+        kind = reason, cause.partition(" (byte ")[0]
+        if kind not in self._counts and len(self._counts) >= _MOST_CAUSES:
+            kind = reason, "other causes"
+        self._counts[kind] += 1
+        if self._counts[kind] <= (1 if reason == "ignored" else _PLACES_PER_CAUSE):
+            self._places.setdefault(kind, []).append((place, cause))
+
+    def lines(self) -> Iterator[str]:
+        for (reason, kind), places in self._places.items():
+            yield from (f"{place}: {reason}: {cause}" for place, cause in places)
+            if more := self._counts[reason, kind] - len(places):
+                yield f"  and {more:,} more: {reason}: {kind}"
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[float | None], None]]:
+    """Takes the share done, or None where the size of the input is unknown."""
+    if not sys.stderr.isatty():
+        yield lambda share: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Scoring", total=None)
+        yield lambda share: None if share is None else bar.update(task, total=1, completed=share)
+
+
+def _why_no_search(read: int, types: dict[str, int]) -> str:
+    if not read:
+        return "found no search: the input is empty"
+    if types.keys() & {"search", "query", "results"}:
+        return "found no search: every search record was dropped, for the reasons above"
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in types.items())
+    return (
+        f"found no search among {read:,} records ({kinds}); is a file missing, or is --input-format needed?"
+    )

@@ -1,0 +1,174 @@
+"""The objects of a search: segment, experiments, interleaving and named fields.
+
+Most searches share theirs with many others, so each distinct context is read once.
+"""
+
+import itertools
+from collections import Counter
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from monitor.base.arrays import Bytes, Hashes, Ints
+from monitor.base.counts import NOTED
+from monitor.base.hashing import find_byte, hash_bytes
+from monitor.base.jit import kernel
+from monitor.base.tables import distinct
+from monitor.formats.events import Refused, Search
+from monitor.formats.exclusions import Exclusions
+from monitor.formats.ids import as_text
+from monitor.formats.tags import MOST_KEYS, NONE, Tag, read_fields, segment_tag, shortened, spelled, word_of
+from monitor.settings.core import CoreSettings
+
+_OBJECTS = 4
+_MOST_CACHED_BYTES = 2**22
+NO_TEAMS = -1
+
+
+class _Interleaving(msgspec.Struct):
+    name: str | int
+    teams: list[str | int | None]
+
+
+_EXPERIMENTS = msgspec.json.Decoder(dict[str, str | int | None] | None)
+_INTERLEAVING = msgspec.json.Decoder(_Interleaving | None)
+
+
+class _Context(NamedTuple):
+    words: list[int]  # tags, then the tags of an interleaving's teams, then a team per result
+    sizes: tuple[int, int, int, bool]  # a row of Contexts.sizes
+    named: dict[int, Tag]
+    counted: list[str]
+    refused: Refused | None = None
+
+
+class Contexts(NamedTuple):
+    of_search: Ints
+    starts: Ints
+    sizes: Ints  # per context: tags, team tags, results (or NO_TEAMS), whether it is excluded
+    words: Hashes
+
+
+def join_segments(searches: list[Search]) -> bytes:
+    """What `join_objects` gives for searches that have no object but the segment."""
+    return bytes(_OBJECTS).join([*[search.segment for search in searches], b""])
+
+
+def join_objects(searches: list[Search]) -> bytes:
+    objects: list[msgspec.Raw | bytes] = [b""] * (_OBJECTS * len(searches) + 1)
+    objects[0:-1:_OBJECTS] = [search.segment for search in searches]
+    objects[1::_OBJECTS] = [search.experiments for search in searches]
+    objects[2::_OBJECTS] = [search.interleaving for search in searches]
+    objects[3::_OBJECTS] = [search.named_fields for search in searches]
+    return b"\0".join(objects)
+
+
+class ContextReader:
+    def __init__(self, settings: CoreSettings, exclusions: Exclusions) -> None:
+        self._by = settings.by
+        self._exclusions = exclusions
+        self._cache: dict[int, _Context] = {}
+        self._cached_bytes = 0
+
+    def read(
+        self, joined: bytearray, count: int, tags: dict[int, Tag], counts: Counter[str]
+    ) -> tuple[Contexts, dict[int, Refused]]:
+        """Adds to `tags` and `counts`. Also returns the contexts that cost their searches."""
+        bounds, hashes = np.zeros(count + 1, np.int64), np.empty(count, np.int64)
+        _hash_contexts(as_text(joined), bounds, hashes)
+        firsts, of_search = distinct(hashes)
+        if self._cached_bytes > _MOST_CACHED_BYTES:
+            self._cache, self._cached_bytes = {}, 0
+        found = []
+        for first, key, searches in zip(
+            firsts.tolist(), hashes[firsts].tolist(), np.bincount(of_search).tolist(), strict=True
+        ):
+            if (context := self._cache.get(key)) is None:
+                text = bytes(joined[bounds[first] : bounds[first + 1] - 1])
+                context = self._cache[key] = self._read_one(*(part or b"null" for part in text.split(b"\0")))
+                self._cached_bytes += len(text) + 100
+            found.append(context)
+            tags.update(context.named)
+            for counted in context.counted:
+                counts[counted] += searches
+        words = [context.words for context in found]
+        columns = Contexts(
+            of_search,
+            np.array([0, *itertools.accumulate(map(len, words))], np.int64),
+            np.array([context.sizes for context in found], np.int64),
+            np.fromiter(itertools.chain.from_iterable(words), np.int64),
+        )
+        return columns, {index: context.refused for index, context in enumerate(found) if context.refused}
+
+    def _read_one(
+        self, segment: bytes, experiments: bytes, interleaving: bytes, named_fields: bytes
+    ) -> _Context:
+        try:
+            own = read_fields(segment)
+            fields = read_fields(named_fields) | own
+        except (ValueError, RecursionError):
+            return _refusing(
+                Refused("malformed", "`segment` must be an object of strings, numbers or booleans")
+            )
+        if len(fields) > MOST_KEYS:
+            return _refusing(Refused("too_large", f"`segment` has more than {MOST_KEYS} keys"))
+        counted = self._exclusions.of_fields(fields)
+        excluded = bool(counted)
+        dimensions = self._dimensions(fields) if self._by else [segment_tag(*pair) for pair in own.items()]
+        named = {word_of(tag): tag for tag in (*dimensions, *_variants(experiments, counted))}
+        # A judgment may be limited to a field that is no dimension.
+        words = list(dict.fromkeys([*named, *(word_of(segment_tag(*pair)) for pair in fields.items())]))
+        teams = _teams(interleaving, counted)
+        team_tags = {word_of(team): team for team in teams or () if team}
+        sizes = len(words), len(team_tags), NO_TEAMS if teams is None else len(teams), excluded
+        words += [*team_tags, *(word_of(team) if team else 0 for team in teams or ())]
+        return _Context(words, sizes, {} if excluded else named | team_tags, counted)
+
+    def _dimensions(self, fields: dict[str, str]) -> list[Tag]:
+        return [
+            segment_tag(",".join(keys), ",".join(fields.get(key, NONE) for key in keys))
+            for keys in self._by
+            if any(key in fields for key in keys)
+        ]
+
+
+def _refusing(refused: Refused) -> _Context:
+    return _Context([], (0, 0, NO_TEAMS, False), {}, [], refused)
+
+
+def _variants(experiments: bytes, counted: list[str]) -> list[Tag]:
+    try:
+        variants = _EXPERIMENTS.decode(experiments) or {}
+        if len(variants) <= MOST_KEYS:
+            return [
+                Tag("experiment", shortened(name), shortened(spelled(variant)))
+                for name, variant in variants.items()
+                if name and spelled(variant)
+            ]
+    except (ValueError, RecursionError):
+        pass
+    counted.append(f"{NOTED}/bad_experiments")
+    return []
+
+
+def _teams(interleaving: bytes, counted: list[str]) -> list[Tag | None] | None:
+    try:
+        if (read := _INTERLEAVING.decode(interleaving)) is None:
+            return None
+        name, teams = shortened(str(read.name)), [shortened(spelled(team)) for team in read.teams]
+        if name and len(set(teams) - {""}) <= 2:
+            return [Tag("interleaving", name, team) if team else None for team in teams]
+    except (ValueError, RecursionError):
+        pass
+    counted.append(f"{NOTED}/bad_interleaving")
+    return None
+
+
+@kernel
+def _hash_contexts(text: Bytes, bounds: Ints, hashes: Hashes) -> None:
+    at = 0
+    for index in range(len(hashes)):
+        for _ in range(_OBJECTS):
+            at = find_byte(text, at, 0) + 1
+        hashes[index], bounds[index + 1] = hash_bytes(text, bounds[index], at), at

@@ -1,0 +1,59 @@
+"""A tag is one fact about a search that sums are split by: a segment, a variant or a team."""
+
+import functools
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from monitor.base.hashing import hash_text
+from monitor.settings.core import ALL
+
+NONE = "__none__"
+OTHER = "__other__"
+LONGEST_NAME = 100
+MOST_KEYS = 100
+# A tag's word starts with its column, so a value that was never admitted still finds its `__other__`.
+VALUE_MASK = 2**40 - 1
+
+TagKind = Literal["segment", "experiment", "interleaving"]
+Scalar = str | int | float | bool | None
+
+
+class Tag(NamedTuple):
+    kind: TagKind
+    name: str
+    value: str
+
+
+@functools.lru_cache(maxsize=2**14)
+def word_of(tag: Tag) -> int:
+    column = hash_text(f"{tag.kind}\0{tag.name}") & ~VALUE_MASK
+    return column if tag.value == OTHER else column | hash_text(tag.value) & VALUE_MASK
+
+
+def spelled(value: Scalar) -> str:
+    """
+    >>> [spelled(value) for value in ("de", 7, True, None)]
+    ['de', '7', 'true', '']
+    """
+    return value if isinstance(value, str) else "" if value is None else msgspec.json.encode(value).decode()
+
+
+def shortened(name: str) -> str:
+    """Fit for a label. Long names that begin alike stay apart."""
+    if len(name) <= LONGEST_NAME:
+        return name
+    return f"{name[: LONGEST_NAME - 9]}…{hash_text(name) & 0xFFFFFFFF:08x}"
+
+
+_FIELDS = msgspec.json.Decoder(dict[str, Scalar] | None)
+
+
+def read_fields(text: bytes | msgspec.Raw) -> dict[str, str]:
+    """The keys of an object that have a value. Raises ValueError unless it is flat."""
+    fields = {key: spelled(value) for key, value in (_FIELDS.decode(text) or {}).items()}
+    return {key: value for key, value in fields.items() if key and value not in ("", NONE)}
+
+
+def segment_tag(key: str, value: str) -> Tag:
+    return Tag("segment", "segment.all" if key == ALL else shortened(key), shortened(value))

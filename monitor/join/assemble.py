@@ -1,0 +1,150 @@
+"""Makes one search of each group of records, and settles those records."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.base.arrays import Bytes, Hashes, Ints, Row, Rows
+from monitor.base.hashing import hash_bytes
+from monitor.base.jit import kernel, step
+from monitor.base.tables import SORTABLE
+from monitor.formats import rows as records
+from monitor.formats.queries import without_last_space
+from monitor.formats.rows import CLICK, EXCLUDED, GLIMPSE, IMPRESSION, INTERLEAVED, copy_words, words_for
+from monitor.join import outcomes
+from monitor.join.feedback import write_clicks, write_verdicts
+from monitor.join.gather import Groups
+from monitor.join.lists import (
+    NO_ROW,
+    choose_first_page,
+    last_keystroke,
+    write_impressions,
+    write_list,
+    write_tags,
+)
+from monitor.join.memory import seen_bits
+from monitor.join.pending import GONE, Store, is_typed
+from monitor.join.rules import Rules
+from monitor.join.searches import GRADE, OVER_CAP, SEARCH, SUPERSEDED
+from monitor.join.users import look_around, over_cap
+
+
+class Assembled(NamedTuple):
+    searches: Rows
+    words: Hashes
+    text: Bytes  # the same memory as `words`
+    grades: Rows
+
+
+def assemble(
+    store: Store, trail: Store, rules: Rules, groups: Groups, word_count: int, histogram: Ints
+) -> Assembled:
+    """`trail` holds the searches of every user: `store` itself, unless workers share the traffic."""
+    words = np.empty(word_count + 1, np.int64)
+    out = Assembled(
+        np.zeros(len(groups.times), SEARCH), words, words.view(np.uint8), np.empty(len(groups.members), GRADE)
+    )
+    largest = int(np.diff(groups.bounds).max(initial=0))
+    fates, scratch = np.empty(largest, np.int64), np.empty(largest, SORTABLE)
+    _assemble(store, trail, store is trail, rules, groups, out, fates, scratch, histogram)
+    return out
+
+
+@step
+def _screen(store: Store, rules: Rules, members: Rows, fates: Ints, search: Row) -> None:
+    """Set aside the records that are too early, typed over or sent twice."""
+    typed_since = last_keystroke(store, rules, members)
+    for at in range(len(members)):
+        row, fate = store.rows[members[at].item], outcomes.USED
+        if row.time < search.time - rules.feedback_window:
+            fate = outcomes.IGNORED if row.kind == IMPRESSION else outcomes.LATE
+            if row.kind == CLICK:
+                fate |= outcomes.LATE_FEEDBACK | outcomes.delayed_by(search.time - row.time)
+        elif row.time < typed_since:
+            fate = outcomes.KEYSTROKE
+        elif at and members[at].major == members[at - 1].major and members[at].minor == members[at - 1].minor:
+            fate = outcomes.DUPLICATE
+        if row.kind != IMPRESSION:
+            search.seen |= seen_bits(row)
+        fates[at] = fate
+
+
+@step
+def _write_text(store: Store, query: int, listing: int, search: Row, out: Assembled) -> int:
+    """The query and the sample. Returns where they end."""
+    end = search.query_at = search.tags_at + search.tags
+    if query != NO_ROW:
+        row, start = store.rows[query], 8 * end
+        end = copy_words(store.words, records.query_at(row), words_for(row.query_bytes), out.words, end)
+        stop = without_last_space(out.text, start, start + row.query_bytes)
+        search.query, search.query_bytes = hash_bytes(out.text, start, stop), stop - start
+    search.sample_at = end
+    if listing != NO_ROW:
+        row = store.rows[listing]
+        search.sample_bytes = row.sample_bytes
+        end = copy_words(store.words, records.sample_at(row), words_for(search.sample_bytes), out.words, end)
+    return end  # type: ignore[no-any-return]
+
+
+@step
+def _apply_user_rules(store: Store, trail: Store, rules: Rules, query: int, search: Row) -> bool:
+    """Returns whether the rules may need this search again, for another of its user."""
+    if search.user == 0:
+        return False
+    needed = rules.user_cap > 0
+    if needed and not search.flags & EXCLUDED and over_cap(search.user, search.time, trail, rules):
+        search.flags |= EXCLUDED | OVER_CAP
+    if rules.keystroke_window and query != NO_ROW:
+        typed_on, preceded = look_around(store, store.rows[query], search.user, trail, rules)
+        if typed_on and search.clicks == 0 and not search.flags & EXCLUDED:
+            search.flags |= SUPERSEDED
+        needed |= preceded
+    return needed
+
+
+@kernel
+def _assemble(
+    store: Store,
+    trail: Store,
+    own_trail: bool,
+    rules: Rules,
+    groups: Groups,
+    out: Assembled,
+    fates: Ints,
+    scratch: Rows,
+    histogram: Ints,
+) -> None:
+    word = grade = 0
+    for group in range(len(out.searches)):
+        members, search = groups.members[groups.bounds[group] : groups.bounds[group + 1]], out.searches[group]
+        search.id, search.time = store.rows[members[0].item].id, groups.times[group]
+        search.latency_ms = search.first_click_ms = np.nan
+        _screen(store, rules, members, fates, search)
+
+        query, listing = choose_first_page(store, members, fates, search)
+        search.results_at = word
+        write_list(store, members, fates, listing, search, out.words, scratch)
+        shift = write_impressions(store, members, fates, search, out.words)
+        search.tags_at = word + search.results * (2 if search.flags & INTERLEAVED else 1)
+        write_tags(store, members, fates, search, out.words)
+        word = _write_text(store, query, listing, search, out)
+
+        search.clicks_at = grade
+        write_clicks(store, members, fates, shift, search, out.words, out.grades, scratch)
+        search.verdicts_at = grade + search.clicks
+        write_verdicts(store, members, fates, search, out.grades)
+        grade += search.clicks + search.verdicts
+
+        lingers = _apply_user_rules(store, trail, rules, query, search) and own_trail
+        for at in range(len(members)):
+            index, outcome = members[at].item, fates[at]
+            if search.flags & EXCLUDED:
+                outcome = outcomes.BARRED
+            elif search.flags & SUPERSEDED and outcomes.fate_of(outcome) == outcomes.USED:
+                outcome = outcomes.KEYSTROKE
+            histogram[outcome] += 1
+            if lingers and is_typed(store.rows[index]):
+                store.rows[index].kind = GLIMPSE
+                store.due[index] += rules.hold
+            else:
+                store.due[index] = GONE

@@ -1,0 +1,101 @@
+"""Stream time: how far every partition has been read, by the events' own timestamps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from monitor.base.times import ALWAYS, SECOND
+from monitor.sources.port import Progress
+
+# A partition's time is the median of its last timestamps, which three wild ones cannot move.
+RECENT = 7
+_ENOUGH_TO_LEAD = 3
+# Producers fill partitions unevenly, so one that is read to its end holds the stream for this long.
+_SETTLING = SECOND
+_LONGEST_TICK = 2 * SECOND
+
+
+@dataclass
+class _Partition:
+    recent: list[int] = field(
+        default_factory=list
+    )  # less the idle time when they were read, so they age with it
+    unaged: list[int] = field(default_factory=list)  # read since the last tick
+    read_at: int = ALWAYS
+    last_end: int | None = None
+    # Once it is read to where it ended at some moment, it holds nothing older than the others did then.
+    cleared: int = ALWAYS
+    goal: tuple[int, int, int] | None = None  # that end, the time then, and the moment
+
+
+class Clock:
+    def __init__(self, time: int | None) -> None:
+        self.time = time
+        self.idle = 0  # wall-clock time spent with every source reachable and read to its end
+        self._partitions: dict[str, _Partition] = {}
+        self._last_tick: int | None = None
+        self._unread: list[str] = []
+
+    def observe(self, name: str, timestamps: list[int], now: int) -> None:
+        partition = self._partitions.setdefault(name, _Partition())
+        partition.unaged = (partition.unaged + timestamps)[-RECENT:]
+        partition.read_at = now
+
+    def time_of(self, name: str, least: int = 1) -> int | None:
+        partition = self._partitions.get(name) or _Partition()
+        recent = sorted(([time + self.idle for time in partition.recent] + partition.unaged)[-RECENT:])
+        return recent[(len(recent) - 1) // 2] if len(recent) >= least else None
+
+    def tick(self, progress: Mapping[str, Progress], reachable: bool, now: int) -> None:
+        elapsed = 0 if self._last_tick is None else max(0, now - self._last_tick)
+        self._last_tick = now if reachable else None
+        partitions = {name: self._partitions.setdefault(name, _Partition()) for name in progress}
+        self._unread = [name for name, (position, end) in progress.items() if position < end]
+        if reachable and all(_keeps_up(partitions[name], progress[name], elapsed) for name in self._unread):
+            self.idle += elapsed
+            if self.time is not None:
+                self.time = max(self.time, min(self.time + elapsed, now))
+        for name, partition in partitions.items():
+            partition.recent = (partition.recent + [time - self.idle for time in partition.unaged])[-RECENT:]
+            partition.unaged, partition.last_end = [], progress[name].end
+        if reachable:
+            self._follow(partitions, progress, now)
+
+    def ahead(self, margin: int) -> set[str]:
+        """The partitions that are more than `margin` past the slowest one with unread records."""
+        if not self._unread:
+            return set()
+        times = {name: self.time_of(name) for name in self._partitions}
+        slowest = min(ALWAYS if (time := times[name]) is None else time for name in self._unread)
+        return {name for name, time in times.items() if time is not None and time > slowest + margin}
+
+    def _follow(self, partitions: dict[str, _Partition], progress: Mapping[str, Progress], now: int) -> None:
+        least = 1 if self.time is None else _ENOUGH_TO_LEAD
+        times = [time for name in partitions if (time := self.time_of(name, least)) is not None]
+        if not times:
+            if (
+                self.time is None
+                and not self._unread
+                and any(p.read_at != ALWAYS for p in partitions.values())
+            ):
+                self.time = now
+            return
+        reached = newest = min(max(times), now)
+        for name, partition in partitions.items():
+            position, end = progress[name]
+            if partition.goal and position >= partition.goal[0] and now - partition.goal[2] >= _SETTLING:
+                partition.cleared, partition.goal = partition.goal[1], None
+            partition.goal = partition.goal or (end, newest, now)
+            if position < end or now - partition.read_at < _SETTLING:
+                own = self.time_of(name)
+                reached = min(reached, max(partition.cleared, ALWAYS if own is None else own))
+        if reached != ALWAYS:
+            self.time = reached if self.time is None else max(self.time, reached)
+
+
+def _keeps_up(partition: _Partition, progress: Progress, elapsed: int) -> bool:
+    """Under steady traffic a partition is never quite at its end, only at where it ended a moment ago."""
+    return (
+        elapsed <= _LONGEST_TICK
+        and partition.last_end is not None
+        and progress.position >= partition.last_end
+    )

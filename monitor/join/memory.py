@@ -1,0 +1,186 @@
+"""The ids of scored searches, with what a retry or a late purchase needs to know of them."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from monitor.base.arrays import Ints, LabelIds, Row, Rows
+from monitor.base.hashing import float_bits, mix, prefetch
+from monitor.base.jit import kernel, step
+from monitor.base.stored import Changes, pack, unpack
+from monitor.base.tables import END, LOOK_AHEAD, Chains, bucket, link, newest
+from monitor.base.times import SECOND
+from monitor.formats.rows import EXCLUDED, PURCHASED, SEARCH, UNDATED
+from monitor.join.rules import Rules
+from monitor.join.searches import SUPERSEDED, user_buckets
+
+REMEMBERED = np.dtype(
+    [
+        ("id", "i8"),
+        ("second", "u4"),  # the search's time; it wraps around, and only differences are used
+        ("seen", "u2"),
+        ("user_bucket", "u1"),
+        ("flags", "u1"),  # EXCLUDED, and PURCHASED where no further purchase may count
+    ]
+)
+
+_PREFIX = "ids/"
+_ROOM = 1.125
+
+
+class Remembered(NamedTuple):
+    rows: Rows
+    chains: Chains
+    first: int  # the rows before it are forgotten
+
+
+class _Stored(msgspec.Struct):
+    time: int
+    rows: Rows
+    labels: LabelIds
+
+
+class _Span(NamedTuple):
+    stop: int  # counting every id ever remembered
+    time: int
+
+
+class IdMemory:
+    def __init__(self, rules: Rules, most: int) -> None:
+        # A record is looked up when its own hold ends.
+        self._lifetime, self._most = rules.id_memory + rules.hold, most
+        self._rows = np.empty(0, REMEMBERED)
+        self.labels: LabelIds = np.empty((0, 0), np.uint16)
+        self._chains = Chains.sized(0)
+        self._removed = self._first = self._count = 0
+        self._spans: deque[_Span] = deque()
+        self._stored_stops: deque[int] = deque()
+
+    @property
+    def remembered(self) -> Remembered:
+        return Remembered(self._rows, self._chains, self._first)
+
+    def remember(self, searches: Rows, labels: LabelIds, now: int) -> None:
+        rows = np.empty(len(searches), REMEMBERED)
+        _describe(searches, user_buckets(searches), rows)
+        self._append(rows, labels, now)
+
+    def renew(self, indexes: Ints, now: int) -> None:
+        """Remember these again, since only new rows reach the ledger."""
+        self._append(self._rows[indexes], self.labels[indexes], now)
+
+    def forget_old(self, now: int) -> None:
+        while self._spans and self._spans[0].time < now - self._lifetime:
+            self._first = max(self._first, self._spans.popleft().stop - self._removed)
+
+    def changes(self) -> Changes:
+        changes: Changes = {}
+        start = max((self._stored_stops[-1] if self._stored_stops else 0) - self._removed, self._first)
+        if start < self._count:
+            self._stored_stops.append(self._removed + self._count)
+            new = slice(start, self._count)
+            changes[_key(self._stored_stops[-1])] = pack(
+                _Stored(self._spans[-1].time, self._rows[new], self.labels[new])
+            )
+        while self._stored_stops and self._stored_stops[0] <= self._removed + self._first:
+            changes[_key(self._stored_stops.popleft())] = None
+        return changes
+
+    def restore(self, stored: Mapping[str, bytes]) -> None:
+        for key in sorted(key for key in stored if key.startswith(_PREFIX)):
+            part, stop = unpack(stored[key], _Stored), int(key.removeprefix(_PREFIX))
+            if not self._stored_stops:
+                self._removed = stop - len(part.rows)
+            self._append(part.rows.view(REMEMBERED), part.labels, part.time)
+            self._stored_stops.append(stop)
+
+    def _append(self, rows: Rows, labels: LabelIds, now: int) -> None:
+        if self._count + len(rows) > len(self._rows):
+            self._make_room(len(rows))
+        if (wider := labels.shape[1] - self.labels.shape[1]) > 0:
+            self.labels = np.pad(self.labels, ((0, 0), (0, wider)))
+        start = self._count
+        self._count += len(rows)
+        self.labels[start : self._count, : labels.shape[1]] = labels
+        self._rows[start : self._count] = rows
+        _link(self._rows, self._chains, start, self._count)
+        self._first = max(self._first, self._count - self._most)
+        if self._spans and self._spans[-1].time // SECOND == now // SECOND:
+            self._spans.pop()
+        self._spans.append(_Span(self._removed + self._count, now))
+
+    def _make_room(self, more: int) -> None:
+        moved, kept = self._first, self._count - self._first
+        if moved:
+            for array in (self._rows.view(np.uint8).reshape(len(self._rows), -1), self.labels):
+                flat, width = array.reshape(-1), array.shape[1]
+                flat[: kept * width] = flat[moved * width : self._count * width]
+        self._removed, self._first, self._count = self._removed + moved, 0, kept
+        capacity = max(int(kept * _ROOM) + more, 1024)
+        self._rows.resize(capacity, refcheck=False)
+        self.labels.resize((capacity, self.labels.shape[1]), refcheck=False)
+        if moved or capacity > 2 * len(self._chains.heads):
+            self._chains = Chains.sized(capacity)
+            _link(self._rows, self._chains, 0, kept)
+        else:
+            self._chains.previous.resize(capacity, refcheck=False)
+
+
+def _key(stop: int) -> str:
+    return f"{_PREFIX}{stop:016}"
+
+
+@kernel
+def _describe(searches: Rows, buckets: Ints, rows: Rows) -> None:
+    for index in range(len(rows)):
+        search, row = searches[index], rows[index]
+        row.id, row.second, row.seen, row.user_bucket = (
+            search.id,
+            search.time // SECOND,
+            search.seen,
+            buckets[index],
+        )
+        row.flags = search.flags & (EXCLUDED | PURCHASED) | (PURCHASED if search.flags & SUPERSEDED else 0)
+
+
+@kernel
+def _link(rows: Rows, chains: Chains, start: int, stop: int) -> None:
+    for index in range(start, stop):
+        prefetch(chains.heads, bucket(chains, rows[min(index + LOOK_AHEAD, stop - 1)].id))
+        link(chains, rows[index].id, index)
+
+
+@step
+def time_since(remembered: Row, time: int) -> int:
+    """To the second."""
+    return np.int32(time // SECOND - np.int64(remembered.second)) * SECOND  # type: ignore[return-value]
+
+
+@step
+def recall(memory: Remembered, rules: Rules, record: Row) -> int:
+    """The scored search that a record belongs to, or END."""
+    index = newest(memory.chains, record.id)
+    while index >= memory.first:
+        if memory.rows[index].id == record.id:
+            span = max(rules.id_memory, rules.feedback_window) + SECOND
+            return index if abs(time_since(memory.rows[index], record.time)) <= span else END
+        index = np.int64(memory.chains.previous[index])  # type: ignore[assignment]
+    return END
+
+
+@step
+def fingerprint(record: Row) -> int:
+    """Equal for a record and its retry."""
+    value = float_bits(record.value) if record.kind > SEARCH else 0
+    time = 0 if record.flags & UNDATED else record.time
+    return mix(mix(record.subject, value), time * 2**20 + record.rank * 8 + np.int64(record.kind))
+
+
+@step
+def seen_bits(record: Row) -> int:
+    """Three of sixteen. A late record passes for a retry only if its search's records set all three."""
+    bits = fingerprint(record)
+    return 1 << (bits & 15) | 1 << (bits >> 4 & 15) | 1 << (bits >> 8 & 15)

@@ -1,0 +1,96 @@
+"""The rules that look at a user's other searches: keystrokes and the cap per minute."""
+
+import numpy as np
+
+from monitor.base.arrays import Row
+from monitor.base.hashing import leading_bytes
+from monitor.base.jit import step
+from monitor.base.tables import END, newest
+from monitor.base.times import MINUTE
+from monitor.formats.rows import UNDATED, query_at
+from monitor.join.pending import Store, is_typed, user_key
+from monitor.join.rules import Rules
+
+# More searches than this within a few keystroke windows is an id that many people share.
+_MOST_FROM_ONE_TYPIST = 256
+
+
+@step
+def _same_start(left_store: Store, left: Row, right_store: Store, right: Row) -> bool:
+    size = min(left.query_bytes, right.query_bytes)
+    left_at, right_at = query_at(left), query_at(right)
+    for word in range((size + 7) >> 3):
+        if leading_bytes(
+            left_store.words[left_at + word] ^ right_store.words[right_at + word], size - 8 * word
+        ):
+            return False
+    return True
+
+
+@step
+def same_query(store: Store, left: Row, right: Row) -> bool:
+    return left.query_bytes == right.query_bytes and _same_start(store, left, store, right)
+
+
+@step
+def types_on(left_store: Store, left: Row, right_store: Store, right: Row) -> bool:
+    """Whether one query is a proper, non-empty prefix of the other."""
+    sizes_fit = left.query_bytes != right.query_bytes and min(left.query_bytes, right.query_bytes) > 0
+    return sizes_fit and _same_start(left_store, left, right_store, right)
+
+
+@step
+def _follows(row: Row, earlier: Row) -> bool:
+    """Logs with whole seconds give several keystrokes one time; there the longer query is the later."""
+    if row.time != earlier.time:
+        return row.time > earlier.time  # type: ignore[no-any-return]
+    if (row.flags | earlier.flags) & UNDATED:
+        return False
+    return row.query_bytes > earlier.query_bytes or (
+        row.query_bytes == earlier.query_bytes and row.id > earlier.id
+    )  # type: ignore[no-any-return]
+
+
+@step
+def look_around(store: Store, typed: Row, user: int, trail: Store, rules: Rules) -> tuple[bool, bool]:
+    """Whether the user's next search types on from this one, and whether an earlier search may ask the same."""
+    window = rules.keystroke_window
+    following, preceded, seen = END, False, 0
+    first_period = (typed.time - window) // (2 * window)
+    for period in range(first_period, first_period + 2):
+        index = newest(trail.by_typist, user_key(user, period))
+        while index != END:
+            row = trail.rows[index]
+            if row.subject == user and row.id != typed.id:
+                seen += 1
+                if seen > _MOST_FROM_ONE_TYPIST:
+                    return False, False
+                if abs(row.time - typed.time) <= window:
+                    if not _follows(row, typed):
+                        preceded = True
+                    elif following == END or _follows(trail.rows[following], row):
+                        following = index
+            index = np.int64(trail.by_typist.previous[index])  # type: ignore[assignment]
+    return following != END and types_on(store, typed, trail, trail.rows[following]), preceded
+
+
+@step
+def _repeats_older(trail: Store, index: int) -> bool:
+    older = np.int64(trail.by_id.previous[index])
+    while older != END:
+        if trail.rows[older].id == trail.rows[index].id and is_typed(trail.rows[older]):
+            return True
+        older = np.int64(trail.by_id.previous[older])
+    return False
+
+
+@step
+def over_cap(user: int, time: int, trail: Store, rules: Rules) -> bool:
+    searches, index = 0, newest(trail.by_user_minute, user_key(user, time // MINUTE))
+    while index != END and searches <= rules.user_cap:
+        row = trail.rows[index]
+        searches += (
+            row.subject == user and row.time // MINUTE == time // MINUTE and not _repeats_older(trail, index)
+        )
+        index = np.int64(trail.by_user_minute.previous[index])  # type: ignore[assignment]
+    return searches > rules.user_cap

@@ -1,0 +1,34 @@
+"""CSV that a spreadsheet opens without running any of it."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+_SCORE_COLUMNS = ("dimension", "segment", "basis", "measure", "value", "searches", "stderr")
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    r"""
+    >>> as_csv(["query", "loss"], [["=1+1", -2]])
+    "query,loss\r\n'=1+1,-2\r\n"
+    """
+    out = io.StringIO()
+    writer = csv.writer(out)
+    writer.writerow(map(_inert, header))
+    writer.writerows([_inert(cell) for cell in row] for row in rows)
+    return out.getvalue()
+
+
+def report_csv(report: dict[str, Any], per_query: bool) -> str:
+    return as_csv(
+        _SCORE_COLUMNS, ([score[column] for column in _SCORE_COLUMNS] for score in report["scores"])
+    )
+
+
+def _inert(cell: object) -> object:
+    if isinstance(cell, str) and (
+        cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
+    ):
+        return f"'{cell}"
+    return cell

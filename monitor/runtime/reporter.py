@@ -1,0 +1,189 @@
+"""Adds up ledger entries, and answers for what they hold. Any thread may call it."""
+
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from monitor.analysis.port import Analysis, View
+from monitor.base.arrays import Floats
+from monitor.base.counts import DROPPED, READ, family
+from monitor.base.errors import UserError, did_you_mean
+from monitor.base.stored import pack, unpack
+from monitor.base.times import format_time
+from monitor.ledger.entry import Entry
+from monitor.runtime import analyses
+from monitor.runtime.worker import FILE_CAPS, ONLY_SHARE, live_caps
+from monitor.scoring.layout import Layout
+from monitor.scoring.slices import bucket_length
+from monitor.settings import Settings
+from monitor.settings.core import TOTAL, Window
+from monitor.windows.segments import Segment
+from monitor.windows.sums import Sums
+
+_MOST_MARKERS = 200
+_LAST_TIME = 253_402_300_799_000  # the end of the year 9999
+
+
+class Standing(NamedTuple):
+    """Of one worker, or of all of them."""
+
+    stream_time: int | None = None
+    complete_until: int | None = None
+    pending_searches: int = 0
+    pending_records: int = 0
+
+
+class Snapshot(NamedTuple):
+    """Everything at one moment, for an exporter."""
+
+    version: int
+    standing: Standing
+    counts: dict[str, int]
+    segments: list[Segment]
+    sums: dict[str, Floats]  # per window's name, with `total`; a row per segment
+
+
+class _Stored(msgspec.Struct):
+    shares: dict[str, Standing]
+    counts: dict[str, int]
+    markers: list[tuple[int, str]]
+    sums: bytes
+    analyses: dict[str, bytes]
+
+
+class Reporter:
+    def __init__(
+        self,
+        settings: Settings,
+        snapshot: bytes | None = None,
+        *,
+        live: bool = True,
+        shares: Sequence[str] = (ONLY_SHARE,),
+    ) -> None:
+        """Windows end once every one of `shares` has an entry."""
+        self.settings = settings
+        self.layout = Layout(settings.measure, settings.collection_size)
+        self.analyses: dict[str, Analysis] = {
+            each.name: each for each in analyses.analyses(settings, live=live)
+        }
+        self.version = 0  # rises with every entry
+        self.lock = threading.RLock()
+        self._windows = {window.name: window for window in settings.window}
+        lengths = [window.length for window in settings.window]
+        self._sums = Sums(
+            self.layout.columns, lengths, live_caps(settings) if live else FILE_CAPS, settings.by
+        )
+        self._shares = dict.fromkeys(shares, Standing())
+        self._counts: Counter[str] = Counter()
+        self._markers: list[tuple[int, str]] = []
+        if snapshot:
+            self._load(unpack(snapshot, _Stored))
+
+    @property
+    def windows(self) -> list[str]:
+        return [*self._windows, TOTAL]
+
+    @property
+    def standing(self) -> Standing:
+        with self.lock:
+            stream_times, ends, searches, records = zip(*self._shares.values(), strict=True)
+        slowest = [None if None in times else min(times) for times in (stream_times, ends)]
+        return Standing(slowest[0], slowest[1], sum(searches), sum(records))
+
+    @property
+    def view(self) -> View:
+        """Read it under `lock`."""
+        return View(self.standing.complete_until, self._counts, self._sums.segments.rows, self._markers)
+
+    def fold(self, entry: Entry) -> None:
+        with self.lock:
+            self._shares[entry.share] = Standing(
+                entry.stream_time, entry.complete_until, entry.pending_searches, entry.pending_records
+            )
+            self._counts.update(entry.counts)
+            if entry.markers:
+                dated = [marker for marker in entry.markers if 0 <= marker[0] <= _LAST_TIME]
+                self._markers = sorted({*self._markers, *dated})[-_MOST_MARKERS:]
+            view = self.view
+            for slices in entry.slices:
+                self._sums.add(slices, entry.stream_time or 0, view.end)
+            if view.end is not None:
+                self._sums.expire(view.end)
+            for analysis in self.analyses.values():
+                analysis.fold(entry, view)
+            self.version += 1
+
+    def window(self, name: str) -> Window | None:
+        """None is `total`."""
+        if name not in self.windows:
+            raise UserError(f'unknown window "{name[:40]}"{did_you_mean(name[:40], self.windows)}')
+        return self._windows.get(name)
+
+    def snapshot(self, windows: Sequence[str] | None = None) -> Snapshot:
+        with self.lock:
+            standing, segments = self.standing, self._sums.segments.in_order()
+            lengths = {
+                name: (window := self.window(name)) and window.length for name in windows or self.windows
+            }
+            sums = {
+                name: self._sums.read(length or None, standing.complete_until, segments)
+                for name, length in lengths.items()
+            }
+            return Snapshot(self.version, standing, dict(self._counts), segments, sums)
+
+    def report(self, window: str = TOTAL) -> dict[str, Any]:
+        """The JSON report."""
+        with self.lock:
+            _, standing, counts, segments, by_window = self.snapshot([window])
+            view, found = self.view, {}
+            markers = [{"timestamp": format_time(time), "text": text} for time, text in self._markers]
+            for analysis in self.analyses.values():
+                found |= analysis.report(self.window(window), view)
+        sums, end = by_window[window], standing.complete_until
+        return {
+            "window": window,
+            "until": None if end is None else format_time(end),
+            "searches": int(self.layout.searches(sums)[0]),
+            "events": event_account(counts, standing),
+            "scores": self.layout.scores(sums, segments),
+            "confusion": self.layout.confusion(sums, segments),
+            "curves": self.layout.curves(sums, segments),
+            "latency": self.layout.latencies(sums, segments),
+            "markers": markers,
+            **found,
+        }
+
+    def history(self, window: Window, segment: Segment) -> tuple[list[int], int, Floats]:
+        """The buckets of a window that have searches: their starts, their length, and a row of sums each."""
+        with self.lock:
+            starts, sums = self._sums.history(window.length, self.standing.complete_until, segment)
+        return starts, bucket_length(window.length), sums
+
+    def dump(self) -> bytes:
+        with self.lock:
+            dumps = {name: analysis.dump() for name, analysis in self.analyses.items()}
+            return pack(_Stored(self._shares, dict(self._counts), self._markers, self._sums.dump(), dumps))
+
+    def _load(self, stored: _Stored) -> None:
+        self._shares |= stored.shares
+        self._counts.update(stored.counts)
+        self._markers = stored.markers
+        self._sums.load(stored.sums)
+        for name in self.analyses.keys() & stored.analyses.keys():
+            self.analyses[name].load(stored.analyses[name])
+
+
+def event_account(counts: dict[str, int], standing: Standing) -> dict[str, Any]:
+    """Since the state was created: read = used + pending + dropped."""
+    by_type, dropped = family(counts, READ), family(counts, DROPPED)
+    read, pending = sum(by_type.values()), standing.pending_records
+    return {
+        "read": read,
+        "used": read - pending - sum(dropped.values()),
+        "pending": pending,
+        "dropped": dict(sorted(dropped.items())),
+        "types": dict(sorted(by_type.items())),
+    }

@@ -1,0 +1,105 @@
+"""Keeps rows on disk until all files are read, then hands them back in the order of time."""
+
+import itertools
+import tempfile
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.base.arrays import Hashes, Ints, Rows
+from monitor.base.times import NEVER
+from monitor.formats.batch import select
+from monitor.formats.rows import ROW
+
+_KEPT_IN_MEMORY = 2**22
+# The most that disorder may add to what is pending, in bytes. Past it the rows are sorted first.
+_MOST_OVERLAP = 2**26
+_SMALLEST_PIECE = 512
+_SAMPLE_EVERY = 64
+
+
+class _Piece(NamedTuple):
+    first: int  # its earliest time
+    last: int
+    offset: int
+    rows: int
+    words: int
+
+    @property
+    def size(self) -> int:
+        return self.rows * ROW.itemsize + self.words * 8
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115 (see `close`)
+        self._pieces: list[_Piece] = []
+        self._sampled_times: list[Ints] = []
+        self.rows = 0
+
+    def add(self, rows: Rows, words: Hashes) -> None:
+        if len(rows):
+            self._pieces.append(piece := self._write(rows, words))
+            self._sampled_times.append(np.append(rows["time"][::_SAMPLE_EVERY], [piece.first, piece.last]))
+            self.rows += len(rows)
+
+    def span(self) -> tuple[int, int] | None:
+        """The first and last time, without the few that lie far outside the rest."""
+        if not self._pieces:
+            return None
+        times = np.concatenate(self._sampled_times)
+        typical = np.concatenate([sampled[:-2] for sampled in self._sampled_times])
+        low, high = np.quantile(typical, 0.02, method="higher"), np.quantile(typical, 0.98, method="lower")
+        reach = abs(high - low) + 7 * 86_400_000
+        times = times[(times >= min(low, high) - reach) & (times <= max(low, high) + reach)]
+        return int(times.min()), int(times.max())
+
+    def in_order(self) -> Iterator[tuple[Rows, Hashes, int]]:
+        """Pieces, each with a time before which no row is left."""
+        if _overlap(self._pieces) > _MOST_OVERLAP:
+            self._sort()
+        pieces = sorted(self._pieces)
+        for piece, following in itertools.zip_longest(pieces, pieces[1:]):
+            yield *self._read(piece), following.first if following else NEVER
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _sort(self) -> None:
+        """Into sorted runs, cut so finely that one piece of each fits in memory."""
+        runs: dict[int, list[_Piece]] = {}
+        for piece in self._pieces:
+            runs.setdefault(piece.offset // _MOST_OVERLAP, []).append(piece)
+        self._pieces = []
+        for run in runs.values():
+            rows = np.empty(sum(piece.rows for piece in run), ROW)
+            words = np.empty(sum(piece.words for piece in run), np.int64)
+            row = word = 0
+            for piece in run:
+                rows[row : row + piece.rows], words[word : word + piece.words] = self._read(piece)
+                rows["at"][row : row + piece.rows] += word
+                row, word = row + piece.rows, word + piece.words
+            order, size = np.argsort(rows["time"]), max(len(rows) // (4 * len(runs)), _SMALLEST_PIECE)
+            for start in range(0, len(order), size):
+                self._pieces.append(self._write(*select(rows, words, order[start : start + size])))
+
+    def _write(self, rows: Rows, words: Hashes) -> _Piece:
+        offset, times = self._file.seek(0, 2), rows["time"].copy()
+        self._file.write(rows.view(np.uint8).data)
+        self._file.write(words.data)
+        return _Piece(int(times.min()), int(times.max()), offset, len(rows), len(words))
+
+    def _read(self, piece: _Piece) -> tuple[Rows, Hashes]:
+        data = np.empty(piece.size, np.uint8)
+        self._file.seek(piece.offset)
+        self._file.readinto(data.data)
+        return data[: piece.rows * ROW.itemsize].view(ROW), data[piece.rows * ROW.itemsize :].view(np.int64)
+
+
+def _overlap(pieces: list[_Piece]) -> int:
+    """The most bytes in pieces that all span one moment."""
+    edges = sorted(
+        [(piece.first, piece.size) for piece in pieces] + [(piece.last, -piece.size) for piece in pieces]
+    )
+    return max(itertools.accumulate(size for _, size in edges), default=0)

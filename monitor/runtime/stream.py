@@ -1,0 +1,166 @@
+"""A worker on live partitions: stream time, holds, replay and commits. It does no I/O and reads no clock."""
+
+import bisect
+from collections.abc import Mapping
+
+import numpy as np
+
+from monitor.base.arrays import Ints
+from monitor.base.counts import DROPPED, NOTED
+from monitor.base.stored import Changes, pack, unpack
+from monitor.base.times import NEVER
+from monitor.formats.batch import Batch
+from monitor.formats.decoder import Decoder
+from monitor.formats.rows import PLACE_SHIFT
+from monitor.join.checkpoint import Checkpoint
+from monitor.join.clock import Clock
+from monitor.join.holds import Holds
+from monitor.join.joiner import ROUND_RECORDS
+from monitor.ledger.entry import Commit
+from monitor.runtime.worker import ONLY_SHARE, Worker
+from monitor.settings import Settings
+from monitor.sources.port import Progress, Records
+
+_TIME_KEY = "stream_time"
+# Beside `max_pending` searches, what may be held for each.
+_RECORDS_PER_SEARCH = 8
+_WORDS_PER_SEARCH = 256
+_PAUSE_FROM = 0.75  # of the limits
+
+
+class Stream:
+    def __init__(self, settings: Settings, stored: Mapping[str, bytes], share: str = ONLY_SHARE) -> None:
+        self._settings, self._alone = settings, share == ONLY_SHARE
+        self._decoder = Decoder(settings)
+        self.worker = Worker(settings, live=True, share=share)
+        self._pending = self.worker.joiner.pending
+        for part in self.worker.stateful:
+            part.restore(stored)
+        self._checkpoint = Checkpoint(stored)
+        self._stored_time = unpack(stored[_TIME_KEY], int) if _TIME_KEY in stored else None
+        self.clock = Clock(self._stored_time)
+        self._holds = Holds(settings, self.clock)
+        self._unscored = 0
+
+    @property
+    def resume_offsets(self) -> dict[str, int]:
+        """As of the last commit: where each partition has to be read from after a restart."""
+        return dict(self._checkpoint.resume_offsets)
+
+    def count(self, key: str, count: int) -> None:
+        self.worker.counts[key] += count
+
+    def read(self, records: Records, now: int, batch: Batch | None = None) -> Batch:
+        """Returns the batch of the new records; its rejections index `records`. `batch` saves decoding them."""
+        name, offsets = records.partition, np.asarray(records.offsets, np.int64)
+        replayed = bisect.bisect_left(records.offsets, self._checkpoint.read_up_to(name))
+        if replayed:
+            old = self._decoder.decode(records.values[:replayed], records.times[:replayed], records.topic)
+            self._replay(name, self._placed(old, name, offsets), now)
+        if replayed or batch is None:
+            batch = self._decoder.decode(records.values[replayed:], records.times[replayed:], records.topic)
+            batch.rejections = [
+                rejection._replace(record=rejection.record + replayed) for rejection in batch.rejections
+            ]
+        if replayed < len(offsets):
+            self._placed(batch, name, offsets[replayed:])
+            due = self._holds.arrive(name, batch.rows, now)
+            self.worker.take(batch, now)
+            self._pending.add(batch.rows, batch.words, due)
+            self._checkpoint.advance(name, int(offsets[-1]) + 1)
+            self._unscored += len(batch.rows)
+        return batch
+
+    def restart_partition(self, partition: str, offset: int) -> None:
+        """Its topic was made anew, so old offsets mean nothing."""
+        self._give_up(partition, NEVER)
+        self._checkpoint.restart(partition, offset, self._pending.store)
+
+    def tick(self, progress: Mapping[str, Progress], reachable: bool, now: int) -> set[str]:
+        """Move stream time on. Returns the partitions to pause."""
+        for name, (position, _) in progress.items():
+            self._checkpoint.advance(name, position)
+        for name, offset in self._checkpoint.awaited().items():
+            if name in progress and progress[name].position > offset:
+                self._give_up(name, progress[name].position)
+            elif name not in progress and reachable:
+                self._give_up(name, NEVER)
+        if replaying := self._checkpoint.awaited():
+            self.clock.tick(progress, False, now)
+            return set(progress) - set(replaying)
+        self.clock.tick(progress, reachable, now)
+        self._holds.settle_doubts(self._pending, now)
+        if self._unscored >= ROUND_RECORDS // 2 or (self._unscored and self._may_be_full()):
+            self._score()
+        load = self._load() if self._may_be_full() else 0
+        if load > 1 and reachable:
+            self._score_early()
+        if load > _PAUSE_FROM:
+            return self.clock.ahead(0) if reachable else set(progress)
+        return self.clock.ahead(self._settings.hold)
+
+    def commit(self) -> Commit:
+        """Score what is due, and hand over everything since the last commit."""
+        self._score()
+        searches, records, _ = self._pending.load()
+        pending = searches, records + self._checkpoint.awaited_records()
+        entry = self.worker.entry(self.clock.time, self._complete_until(), pending)
+        changes: Changes = self._checkpoint.changes(self._pending.store)
+        for part in self.worker.stateful:
+            changes |= part.changes()
+        if self.clock.time != self._stored_time:
+            changes[_TIME_KEY], self._stored_time = pack(self.clock.time), self.clock.time
+        return Commit(entry, changes)
+
+    def _placed(self, batch: Batch, name: str, offsets: Ints) -> Batch:
+        places = batch.rows["place"]
+        places += (offsets[places >> PLACE_SHIFT] - (places >> PLACE_SHIFT)) << PLACE_SHIFT
+        batch.rows["origin"] = self._checkpoint.origin(name)
+        return batch
+
+    def _replay(self, name: str, batch: Batch, now: int) -> None:
+        rows, words, due = self._checkpoint.replay(name, batch.rows, batch.words)
+        self._holds.doubt_again(name, rows, due, now)
+        self.worker.labels.admit(batch.tags, now)
+        self._pending.add(rows, words, due)
+
+    def _give_up(self, name: str, before: int) -> None:
+        lost = self._checkpoint.give_up(name, before)
+        self.count(f"{DROPPED}/unmatched", lost)
+        self.count(f"{NOTED}/pending_records_lost", lost)
+
+    def _complete_until(self) -> int | None:
+        return None if self.clock.time is None else self.clock.time - self._settings.hold
+
+    def _score(self, until: int | None = None) -> None:
+        if self._checkpoint.awaited() or (until := until or self.clock.time) is None:
+            return
+        self._unscored = 0
+        windows = [window.length for window in self._settings.window]
+        # In a group the windows end at the slowest worker's time, which this one does not know.
+        self.worker.score(
+            until, self.clock.time or until, windows, self._complete_until() if self._alone else None
+        )
+
+    def _may_be_full(self) -> bool:
+        records, words = self._pending.upper_bounds()
+        return max(records, words / _WORDS_PER_SEARCH) > _PAUSE_FROM * self._settings.max_pending
+
+    def _load(self) -> float:
+        """What is pending, as a share of the nearest limit."""
+        searches, records, words = self._pending.load()
+        most = self._settings.max_pending
+        return max(
+            searches / most,
+            records / (_RECORDS_PER_SEARCH * most),
+            words / max(_WORDS_PER_SEARCH * most, 2**22),
+        )
+
+    def _score_early(self) -> None:
+        self._score()
+        while (load := self._load()) > 1:
+            before, due = self._pending.load()[0], self._pending.store.due
+            due = due[due <= NEVER]
+            excess = int(len(due) * (1 - 1 / load))
+            self._score(int(np.partition(due, excess)[excess]) + 1)
+            self.count(f"{NOTED}/searches_scored_early", before - self._pending.load()[0])

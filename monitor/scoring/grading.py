@@ -1,0 +1,191 @@
+"""Searches to rankings on each basis. Searches that look alike share one, so measures run once for them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.base.arrays import Bools, Floats, Hashes, Ints, Rows
+from monitor.base.hashing import float_bits, mix
+from monitor.base.jit import kernel, step
+from monitor.base.tables import END, SORTABLE, Numbering, number, number_of, put, sort_span
+from monitor.formats.rows import LISTED, REFINED
+from monitor.join.searches import UNRANKED, Searches
+from monitor.scoring.judgments import Judgments
+from monitor.scoring.rankings import Basis, Rankings
+from monitor.scoring.sheets import Known, Sheets, audience, entry_key, fill_sheet, has_rows
+
+_NO_ROOM = -2
+
+
+class Graded(NamedTuple):
+    rankings: Rankings
+    of_search: Ints  # END where the search does not count on this basis
+
+
+class _Out(NamedTuple):
+    of_search: Ints
+    alike: Numbering
+    length: Ints
+    listed: Bools
+    pool: Ints
+    owner: Ints
+    rank: Ints
+    grade: Floats
+
+    @classmethod
+    def sized(cls, searches: int, hits: int) -> "_Out":
+        per_search = np.empty(searches, np.int64), np.empty(searches, bool), np.empty(searches, np.int64)
+        per_hit = np.empty(hits, np.int64), np.empty(hits, np.int64), np.empty(hits)
+        return cls(np.full(searches, END), Numbering.sized(searches), *per_search, *per_hit)
+
+    def graded(self, basis: Basis, hits: int, pool_bounds: Ints, pool_grades: Floats) -> Graded:
+        count, sizes = self.alike.distinct, np.diff(pool_bounds)
+        best_first = np.empty(pool_bounds[-1])
+        _sort_pools(pool_bounds, pool_grades, np.empty(sizes.max(initial=0), SORTABLE), best_first)
+        rankings = Rankings(
+            basis,
+            *(self.length[:count], self.listed[:count], self.pool[:count]),
+            *(self.owner[:hits], self.rank[:hits], self.grade[:hits]),
+            *(len(sizes), np.repeat(np.arange(len(sizes)), sizes), best_first),
+        )
+        return Graded(rankings, self.of_search)
+
+
+def by_clicks(searches: Searches) -> Graded:
+    count, most = len(searches.rows), len(searches.grades)
+    out, pool_bounds, pool_grades = _Out.sized(count, most), np.zeros(count + 1, np.int64), np.empty(most)
+    hits = _by_clicks(searches.rows, searches.grades, out, pool_bounds, pool_grades)
+    return out.graded("clicks", hits, pool_bounds[: out.alike.distinct + 1], pool_grades)
+
+
+def by_judgments(searches: Searches, judgments: Judgments, feedback_window: int) -> Graded:
+    known = Known(
+        judgments.files, judgments.events, judgments.scopes, judgments.any_by_search, feedback_window
+    )
+    count, entries = len(searches.rows), 2**14
+    while True:
+        sheets, sheet_of = Sheets.sized(count, entries), np.full(count, END)
+        used = _find_sheets(
+            searches.rows,
+            searches.words,
+            searches.grades,
+            known,
+            sheets,
+            Numbering.sized(count),
+            np.empty(count, np.int64),
+            sheet_of,
+        )
+        if used != _NO_ROOM:
+            break
+        entries *= 8
+    out = _Out.sized(count, len(searches.words))
+    hits = _by_sheets(
+        searches.rows, searches.words, sheets, sheet_of, np.full(sheets.entries.distinct, END), out
+    )
+    return out.graded("judgments", hits, sheets.bounds[: used + 1], sheets.grades)
+
+
+@step
+def _add_hit(out: _Out, hit: int, ranking: int, rank: int, grade: float) -> int:
+    out.owner[hit], out.rank[hit], out.grade[hit] = ranking, rank, grade
+    return hit + 1
+
+
+@kernel
+def _by_clicks(searches: Rows, grades: Rows, out: _Out, pool_bounds: Ints, pool_grades: Floats) -> int:
+    hits = 0
+    for index in range(len(searches)):
+        search = searches[index]
+        if search.flags & UNRANKED:
+            continue
+        clicks = grades[search.clicks_at : search.clicks_at + search.clicks]
+        key = mix(0, 2 * search.results + (search.flags & LISTED))
+        for at in range(len(clicks)):
+            key = mix(mix(key, clicks[at].rank), float_bits(clicks[at].grade))
+        ranking, new = number(out.alike, key)
+        out.of_search[index] = ranking
+        if new:
+            out.length[ranking], out.listed[ranking], out.pool[ranking] = (
+                search.results,
+                search.flags & LISTED,
+                ranking,
+            )
+            pool_bounds[ranking + 1] = pool_bounds[ranking] + len(clicks)
+            for at in range(len(clicks)):
+                pool_grades[pool_bounds[ranking] + at] = clicks[at].grade
+                if clicks[at].rank:
+                    hits = _add_hit(out, hits, ranking, clicks[at].rank, clicks[at].grade)
+                    out.length[ranking] = max(out.length[ranking], clicks[at].rank)
+    return hits
+
+
+@kernel
+def _find_sheets(
+    searches: Rows,
+    words: Hashes,
+    verdicts: Rows,
+    known: Known,
+    sheets: Sheets,
+    audiences: Numbering,
+    latest: Ints,
+    sheet_of: Ints,
+) -> int:
+    used = 0
+    for index in range(len(searches)):
+        search = searches[index]
+        if search.flags & (LISTED | REFINED) != LISTED:
+            continue
+        own = search.verdicts > 0 or (known.any_by_search and has_rows(known.files, search.id))
+        if not (own or has_rows(known.files, search.query) or has_rows(known.events, search.query)):
+            continue
+        shared, new = number(audiences, search.id if own else audience(known, search, words))
+        if (
+            own
+            or new
+            or not sheets.valid_from[latest[shared]] <= search.time < sheets.valid_until[latest[shared]]
+        ):
+            if not fill_sheet(sheets, used, known, search, words, verdicts):
+                return _NO_ROOM
+            latest[shared] = used
+            used += 1
+        if sheets.bounds[latest[shared] + 1] > sheets.bounds[latest[shared]]:
+            sheet_of[index] = latest[shared]
+    return used
+
+
+@kernel
+def _by_sheets(
+    searches: Rows, words: Hashes, sheets: Sheets, sheet_of: Ints, last_shown_in: Ints, out: _Out
+) -> int:
+    hits = 0
+    for index in range(len(searches)):
+        search, sheet = searches[index], sheet_of[index]
+        if sheet == END:
+            continue
+        key = mix(0, sheet)
+        for at in range(search.results_at, search.results_at + search.results):
+            key = mix(key, words[at])
+        ranking, new = number(out.alike, key)
+        out.of_search[index] = ranking
+        if new:
+            out.length[ranking], out.listed[ranking], out.pool[ranking] = search.results, True, sheet
+            for rank in range(1, search.results + 1):
+                entry = number_of(sheets.entries, entry_key(sheet, words[search.results_at + rank - 1]))
+                if entry != END and last_shown_in[entry] != ranking:
+                    last_shown_in[entry] = ranking
+                    hits = _add_hit(out, hits, ranking, rank, sheets.grades[entry])
+                elif entry != END and sheets.grades[entry] >= 0:
+                    hits = _add_hit(out, hits, ranking, rank, np.nan)
+    return hits
+
+
+@kernel
+def _sort_pools(bounds: Ints, grades: Floats, order: Rows, best_first: Floats) -> None:
+    for pool in range(len(bounds) - 1):
+        start, size = bounds[pool], bounds[pool + 1] - bounds[pool]
+        for at in range(size):
+            bits = float_bits(grades[start + at])
+            put(order, at, ~(bits ^ (bits >> 63 & (2**63 - 1))), 0, start + at)  # falls as the float rises
+        sort_span(order, 0, size)
+        for at in range(size):
+            best_first[start + at] = grades[order[at].item]

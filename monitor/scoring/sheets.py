@@ -1,0 +1,140 @@
+"""A sheet is the grades in force for a search: one per document, after segments, sources and versions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.base.arrays import Floats, Hashes, Ints, Row, Rows
+from monitor.base.hashing import mix
+from monitor.base.jit import step
+from monitor.base.tables import END, Numbering, newest, number
+from monitor.base.times import ALWAYS, NEVER
+from monitor.scoring.judgments import Scopes, Table
+
+# Which judgment of a document wins, before its time is asked.
+_FROM_EVENT = 1
+_PER_SEGMENT_KEY = 2
+_FOR_THIS_SEARCH = 2**20
+
+
+class Known(NamedTuple):
+    files: Table
+    events: Table
+    scopes: Scopes
+    any_by_search: bool
+    feedback_window: int
+
+
+class Sheets(NamedTuple):
+    entries: Numbering  # by sheet and document
+    grades: Floats
+    standings: Ints
+    times: Ints
+    # Per sheet.
+    bounds: Ints
+    valid_from: Ints
+    valid_until: Ints
+
+    @classmethod
+    def sized(cls, sheets: int, entries: int) -> "Sheets":
+        per_entry = np.empty(entries), np.empty(entries, np.int64), np.empty(entries, np.int64)
+        per_sheet = np.zeros(sheets + 1, np.int64), np.empty(sheets, np.int64), np.empty(sheets, np.int64)
+        return cls(Numbering.sized(entries), *per_entry, *per_sheet)
+
+
+@step
+def entry_key(sheet: int, doc: int) -> int:
+    return mix(doc, sheet)
+
+
+@step
+def _position(rising: Ints, value: int) -> int:
+    low, high = 0, len(rising)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if rising[middle] < value else (low, middle)
+    return low if low < len(rising) and rising[low] == value else END
+
+
+@step
+def audience(known: Known, search: Row, words: Hashes) -> int:
+    """A hash that is equal for searches to which the same judgments by query apply at one time."""
+    key = search.query
+    for at in range(search.tags_at, search.tags_at + (search.tags if len(known.scopes.ids) else 0)):
+        if _position(known.scopes.any_tags, words[at]) != END:
+            key = mix(key, words[at])
+    return key  # type: ignore[no-any-return]
+
+
+@step
+def has_rows(table: Table, key: int) -> bool:
+    index = newest(table.by_key, key)
+    while index != END and table.rows[index].key != key:
+        index = np.int64(table.by_key.previous[index])  # type: ignore[assignment]
+    return index != END
+
+
+@step
+def _keys_matched(scopes: Scopes, scope: int, search: Row, words: Hashes) -> int:
+    """END unless the search is in the scope."""
+    if scope == 0:
+        return 0
+    index = _position(scopes.ids, scope)
+    for wanted in range(scopes.bounds[index], scopes.bounds[index + 1]):
+        found = False
+        for at in range(search.tags_at, search.tags_at + search.tags):
+            found |= words[at] == scopes.tags[wanted]
+        if not found:
+            return END
+    return scopes.bounds[index + 1] - scopes.bounds[index]  # type: ignore[no-any-return]
+
+
+@step
+def _offer(
+    sheets: Sheets, sheet: int, doc: int, grade: float, standing: int, time: int, higher_wins: bool
+) -> bool:
+    """Judgments are offered last read first. Returns False when there is no room."""
+    if sheets.entries.size[0] == len(sheets.grades):
+        return False
+    entry, new = number(sheets.entries, entry_key(sheet, doc))
+    if not new and standing == sheets.standings[entry]:
+        new = time > sheets.times[entry] or (
+            time == sheets.times[entry] and higher_wins and grade > sheets.grades[entry]
+        )
+    if new or standing > sheets.standings[entry]:
+        sheets.grades[entry], sheets.standings[entry], sheets.times[entry] = grade, standing, time
+    return True
+
+
+@step
+def fill_sheet(sheets: Sheets, sheet: int, known: Known, search: Row, words: Hashes, verdicts: Rows) -> bool:
+    """Returns False when there is no room."""
+    fits = True
+    valid_from, valid_until = ALWAYS, NEVER
+    for source in range(3 if known.any_by_search else 2):
+        from_event, by_search = source == 0, source == 2
+        table, key = known.events if from_event else known.files, search.id if by_search else search.query
+        index = newest(table.by_key, key)
+        while index != END:
+            row = table.rows[index]
+            if row.key == key and row.by_search == by_search:
+                table.matched[index] = True
+                keys = _keys_matched(known.scopes, np.int64(row.scope), search, words)  # type: ignore[arg-type]
+                applies_from = row.time - known.feedback_window if from_event else ALWAYS
+                if keys != END and applies_from > search.time:
+                    valid_until = min(valid_until, applies_from)
+                elif keys != END:
+                    valid_from = max(valid_from, applies_from)
+                    standing = (
+                        by_search * _FOR_THIS_SEARCH + keys * _PER_SEGMENT_KEY + from_event * _FROM_EVENT
+                    )
+                    # Events of one moment have no order, whereas a file's lines do.
+                    fits &= _offer(
+                        sheets, sheet, row.doc, row.grade, standing, row.time, from_event and not row.arrived
+                    )
+            index = np.int64(table.by_key.previous[index])  # type: ignore[assignment]
+    for at in range(search.verdicts_at, search.verdicts_at + search.verdicts):
+        fits &= _offer(sheets, sheet, verdicts[at].doc, verdicts[at].grade, 2 * _FOR_THIS_SEARCH, at, False)
+    sheets.bounds[sheet + 1] = sheets.entries.size[0]
+    sheets.valid_from[sheet], sheets.valid_until[sheet] = valid_from, valid_until
+    return fits

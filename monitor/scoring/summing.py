@@ -1,0 +1,91 @@
+"""Adds scored searches into slices."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from monitor.base.arrays import Floats, Ints, LabelIds
+from monitor.base.hashing import mix
+from monitor.base.jit import kernel
+from monitor.base.tables import END, Numbering, number
+from monitor.base.times import ALWAYS
+from monitor.formats.rows import FUTURE
+from monitor.formats.tags import NONE
+from monitor.join.labels import Labels
+from monitor.scoring.layout import Block, Layout
+from monitor.scoring.scored import Scored
+from monitor.scoring.slices import Slices, slice_starts
+from monitor.settings.core import ALL
+
+
+def sum_slices(
+    scored: Scored, layout: Layout, windows: Sequence[int], end: int | None, discovered: bool
+) -> Slices:
+    """`end` is a time that the windows have reached, if one is known."""
+    searches, count = scored.searches, len(scored.searches.rows)
+    starts = slice_starts(np.concatenate([searches.rows["time"], searches.purchases["time"]]), windows, end)
+    starts[:count][searches.having(FUTURE)] = ALWAYS
+    dimensions = [
+        index for index, column in enumerate(scored.labels.columns) if column and column.kind == "segment"
+    ]
+    labels = np.concatenate([searches.labels, searches.purchase_labels])
+
+    rows_of = np.empty((len(starts), 1 + len(dimensions)), np.int64)
+    numbering, rows = Numbering.sized(rows_of.size), np.empty((rows_of.size, 2), np.int64)
+    _find_rows(starts, labels, np.array(dimensions, np.int64), numbering, rows_of, rows)
+    start, code = rows[: numbering.distinct].T
+    sums = np.zeros((len(start), len(layout.columns)))
+
+    def add(block: Block | None, targets: Ints, sources: Ints) -> None:
+        if block is not None and len(targets):
+            _add(sums, targets, block.first_column, block.values, sources)
+
+    if count:
+        each = np.arange(count)
+        add(layout.behaviour(scored.behaviour), rows_of[:count], each)
+        add(layout.latency(scored.behaviour), rows_of[:count], each)
+        for rankings, of_search in scored.graded.values():
+            if len(rankings.length):
+                add(layout.ranked(rankings), rows_of[:count], of_search)
+    if len(searches.purchases):
+        add(layout.late_purchase(), rows_of[count:], np.zeros(len(searches.purchases), np.int64))
+
+    # In the order first seen, which is the order of admission.
+    codes = list(dict.fromkeys(code.tolist()))
+    order = np.argsort(codes)
+    segment = order[np.searchsorted(codes, code, sorter=order)]
+    names = [_name(code, scored.labels) for code in codes]
+    return Slices(layout.columns, names, discovered, list(windows), start.copy(), segment, sums)
+
+
+def _name(code: int, labels: Labels) -> tuple[str, str]:
+    if code > 0:
+        return labels.tags[code].name, labels.tags[code].value
+    column = labels.columns[~code] if code else None
+    return (column.name, NONE) if column else (ALL, ALL)
+
+
+@kernel
+def _find_rows(
+    starts: Ints, labels: LabelIds, dimensions: Ints, numbering: Numbering, rows_of: Ints, rows: Ints
+) -> None:
+    """A segment's code is 0 for all traffic, its label's id, or the complement of a column without a label."""
+    for search in range(len(starts)):
+        key = mix(0, starts[search])
+        for slot in range(1 + len(dimensions)):
+            code = (np.int64(labels[search, dimensions[slot - 1]]) or ~dimensions[slot - 1]) if slot else 0
+            row, new = number(numbering, mix(key, code))
+            rows_of[search, slot] = row
+            if new:
+                rows[row, 0], rows[row, 1] = starts[search], code
+
+
+@kernel
+def _add(sums: Floats, rows_of: Ints, first_column: int, values: Floats, sources: Ints) -> None:
+    for search in range(len(sources)):
+        if sources[search] != END:
+            source = values[sources[search]]
+            for slot in range(rows_of.shape[1]):
+                target = sums[rows_of[search, slot], first_column:]
+                for column in range(len(source)):
+                    target[column] += source[column]
