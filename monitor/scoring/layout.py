@@ -115,8 +115,7 @@ class Layout:
         if not measure.pooled:
             return Mean.read(sums[:, self._spans[basis, self._means[measure.key]]])
         confusion = self._confusions[measure.scope]
-        own = sums[:, self._spans[basis, confusion]]
-        return Estimate(measure.values(confusion.cells(own)), own[:, 0], np.full(len(sums), np.nan))
+        return confusion.read(sums[:, self._spans[basis, confusion]], measure)
 
     def scores(self, sums: Floats, segments: Segments) -> list[Record]:
         """Ordered by segment, basis and measure."""

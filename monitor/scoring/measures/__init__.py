@@ -59,6 +59,9 @@ class Measure:
     def scope(self) -> Scope:
         return scope_of(self.arguments)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return parse_measure, (self.name,)
+
     def values(self, source: Rankings | Tops | Behaviour | Cells) -> Floats:
         """A value per ranking, search or matrix; NaN where there is none. Measures can share one `Tops`."""
         match self.definition, source:

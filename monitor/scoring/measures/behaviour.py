@@ -26,7 +26,7 @@ def abandonment(searches: Behaviour) -> Floats:
     >>> abandonment.example(), abandonment.example(results=0), abandonment.example(results=-1)
     (1.0, 0.0, 1.0)
     """
-    return ((searches.results != 0) & ~searches.clicked).astype(np.float64)
+    return np.where(searches.results != 0, ~searches.clicked, 0.0)
 
 
 @Behavioural("Conversion")

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from monitor.base.arrays import Floats, Ints
 from monitor.scoring.measures.top import Top
 
@@ -53,4 +51,4 @@ def known_true_negatives(top: Top) -> Ints:
     """Per ranking: the documents outside the top that are known not to be relevant."""
     graded = top.graded
     inside = top.count(graded.owner[top.is_not_relevant(graded.grade)]) + top.passed_over
-    return np.subtract(top.not_relevant, inside)
+    return top.not_relevant - inside

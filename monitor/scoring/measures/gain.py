@@ -6,19 +6,22 @@ from monitor.base.arrays import Floats, Ints
 from monitor.scoring.measures.definition import Ranked
 from monitor.scoring.measures.parameters import CUTOFF, JUDGED_ONLY, Parameter, positive
 from monitor.scoring.measures.top import Results, Top, places, share, totals
+from monitor.scoring.rankings import Rankings
 from monitor.settings.fields import choice
 
 GAIN = Parameter("gain", "linear", choice("linear", "exp"), "`linear` is the grade, `exp` is 2^grade − 1.")
 IDEAL = Parameter(
-    "ideal", "judged", choice("judged", "returned"),
-    "The best order of all known grades (`judged`), or of the top k's own (`returned`).",
+    "ideal", "judged", choice("judged", "returned", "all"),
+    "The ideal list: the best k known grades (`judged`), the top k re-sorted (`returned`), "
+    "or every known grade, not cut at k (`all`).",
 )  # fmt: skip
 TOP_GRADE = Parameter("max", 4.0, positive, "The best grade of the scale; a higher one counts as this.")
 _GRADED = (CUTOFF, JUDGED_ONLY)
 
 
 def discount(rank: Ints) -> Floats:
-    return 1 / np.log2(rank + 1.0)
+    logarithm: Floats = np.log2(rank + 1.0)
+    return 1 / logarithm
 
 
 def _gains(grade: Floats, gain: str) -> Floats:
@@ -68,22 +71,23 @@ def normalised_gain(top: Top, gain: str, ideal: str) -> Floats:
     0.5
     """
     hits = top.hits
-    if ideal == "judged":
-        best, pool, pools = _best_of_pools(top), top.rankings.pool, top.rankings.pools
-    else:
+    if ideal == "returned":
         best = Results(hits.owner, top.nth, hits.grade[np.lexsort((-hits.grade, hits.owner))])
         pool, pools = np.arange(top.size), top.size
+    else:
+        best = _best_of_pools(top.rankings, top.cutoff if ideal == "judged" else None)
+        pool, pools = top.rankings.pool, top.rankings.pools
     highest = totals(best.owner, best.grade * (best.rank == 1), pools)
     possible = _scaled_gains(best.grade, highest[best.owner], gain) * discount(best.rank)
     reached = _scaled_gains(hits.grade, highest[pool][hits.owner], gain) * discount(hits.rank)
     return share(top.total(hits.owner, reached), totals(best.owner, possible, pools)[pool])
 
 
-def _best_of_pools(top: Top) -> Results:
-    owner, grade = top.rankings.pool_owner, top.rankings.pool_grade
+def _best_of_pools(rankings: Rankings, cutoff: int | None) -> Results:
+    owner, grade = rankings.pool_owner, rankings.pool_grade
     rank = places(owner, np.bincount(owner))
     useful = grade > 0
-    return Results(owner, rank, grade).where(useful if top.cutoff is None else useful & (rank <= top.cutoff))
+    return Results(owner, rank, grade).where(useful if cutoff is None else useful & (rank <= cutoff))
 
 
 @Ranked("ERR", [TOP_GRADE], common=_GRADED)

@@ -224,8 +224,8 @@ def prevalence_threshold(cells: Cells) -> Floats:
     >>> prevalence_threshold.example(tp=3, fp=1, fn=2, tn=14)
     0.25
     """
-    fallout = np.sqrt(cells.fp / cells.not_relevant)
-    return fallout / (np.sqrt(cells.tp / cells.relevant) + fallout)
+    fallout = (cells.fp / cells.not_relevant) ** 0.5
+    return fallout / ((cells.tp / cells.relevant) ** 0.5 + fallout)
 
 
 @Pooled("PPCR")

@@ -65,7 +65,8 @@ def f_measure(top: Top, beta: float, shown: bool) -> Floats:
     >>> f_measure.example([1, 0, 0, 0]), f_measure.example([1, 0, 0, 0], beta=2)
     (0.4, 0.625)
     """
-    return (1 + beta**2) * top.found / np.maximum(beta**2 * top.relevant + _retrieved(top, shown), 1)
+    weighted: Floats = np.maximum(beta**2 * top.relevant + _retrieved(top, shown), 1.0)
+    return (1 + beta**2) * top.found / weighted
 
 
 @Ranked("E", [BETA, SHOWN], common=_F_COMMON, tidy=_tidy, higher_is_better=False)

@@ -70,10 +70,10 @@ class Confusion:
             out[4] = known_true_negatives(top)
         out *= _counted(tops, self.collection_size)
 
-    def cells(self, sums: Floats) -> Cells:
+    def read(self, sums: Floats, measure: Measure) -> Estimate:
         count, tp, fp, fn = sums.T[:4]
         tn = count * self.collection_size - tp - fp - fn if self.collection_size else sums[:, 4]
-        return Cells(tp, fp, fn, tn)
+        return Estimate(measure.values(Cells(tp, fp, fn, tn)), count, np.full(len(sums), np.nan))
 
     def exact(self, sums: Sequence[int]) -> dict[str, int]:
         count, tp, fp, fn = sums[:4]

@@ -148,7 +148,8 @@ def places(owner: Ints, counts: Ints) -> Ints:
     >>> places(np.array([0, 0, 2]), np.array([2, 0, 1])).tolist()
     [1, 2, 1]
     """
-    return np.arange(1, len(owner) + 1) - (counts.cumsum() - counts)[owner]
+    before: Ints = (counts.cumsum() - counts)[owner]
+    return np.arange(1, len(owner) + 1) - before
 
 
 def totals(owner: Ints, values: Floats, size: int) -> Floats:
