@@ -1,0 +1,49 @@
+"""The body of /metrics. Each module declares its families, and fills them from one snapshot."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from prometheus_client import Metric, ProcessCollector, generate_latest
+
+from monitor.outputs.metrics import bulk, curves, pipeline, quality
+from monitor.outputs.metrics.family import Samples
+from monitor.outputs.readings import Readings
+from monitor.settings.core import TOTAL
+
+# Each has FAMILIES, and samples(readings), which is called under the reporter's lock.
+_ANALYSES: tuple = ()  # type: ignore[type-arg]
+FAMILIES = [family for module in (quality, curves, *_ANALYSES, pipeline) for family in module.FAMILIES]
+
+
+class _Scrape(NamedTuple):
+    """A collector of what has already been read."""
+
+    metrics: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.metrics
+
+
+class Exporter:
+    def __init__(self, readings: Readings) -> None:
+        self._readings = readings
+        self._process = ProcessCollector(registry=None)
+        windows = readings.settings.window
+        self._longest_window = max(windows, key=lambda window: window.length).name if windows else TOTAL
+
+    def render(self, lag: Mapping[str, int], parts: Mapping[str, bool] | None = None) -> bytes:
+        """`lag` is per source. `parts` says which of the service's parts are working."""
+        readings, layout = self._readings, self._readings.layout
+        with readings.lock:
+            snapshot = readings.snapshot()
+            analysed = [samples for module in _ANALYSES for samples in module.samples(readings)]
+        everything: list[Samples] = [
+            *quality.samples(layout, snapshot),
+            *curves.samples(layout, snapshot, self._longest_window),
+            *analysed,
+            *pipeline.samples(snapshot, lag, parts or {}),
+        ]
+        windowed = [bulk.exposition(each) for each in everything if "window" in each.family.labels]
+        others = [each.metric() for each in everything if "window" not in each.family.labels]
+        scrape = _Scrape([quality.latency(layout, snapshot), *others, *self._process.collect()])
+        return b"".join([*windowed, generate_latest(scrape)])
