@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.base.arrays import Hashes, Ints, Links, Rows
-from monitor.base.hashing import prefetch
 from monitor.base.jit import kernel, step
 
 END = -1
@@ -36,16 +35,14 @@ def newest(chains: Chains, key: int) -> int:
 
 
 @step
+def older(chains: Chains, row: int) -> int:
+    return np.int64(chains.previous[row])  # type: ignore[return-value]
+
+
+@step
 def link(chains: Chains, key: int, row: int) -> None:
     chains.previous[row] = newest(chains, key)
     chains.heads[bucket(chains, key)] = row
-
-
-@kernel
-def link_all(chains: Chains, keys: Hashes, first_row: int) -> None:
-    for index in range(len(keys)):
-        prefetch(chains.heads, bucket(chains, keys[min(index + LOOK_AHEAD, len(keys) - 1)]))
-        link(chains, keys[index], first_row + index)
 
 
 class Numbering(NamedTuple):
@@ -120,12 +117,12 @@ def put(table: Rows, at: int, major: int, minor: int, item: int) -> None:
     table[at].major, table[at].minor, table[at].item = major, minor, item
 
 
-@kernel
+@step
 def sort_span(table: Rows, start: int, stop: int) -> None:
     """Shell sort by major, then minor. Most spans hold two or three rows."""
     gap = stop - start
     while gap > 1:
-        gap = max(1, gap * 4 // 11)
+        gap = gap * 4 // 11 if gap > 8 else 1
         for index in range(start + gap, stop):
             major, minor, item = table[index].major, table[index].minor, table[index].item
             at = index

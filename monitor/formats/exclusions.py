@@ -28,7 +28,7 @@ class Exclusions:
         for field, pattern in settings.exclude:
             if field in _OTHER_SEARCH_FIELDS:
                 raise SettingError(
-                    f'--exclude: "{field}" can match nothing; name user_id, query, a segment key or a mapped field'
+                    f'--exclude: "{field}" can match nothing; name user_id, query, a segment key or a field'
                 )
             glob = normalise([pattern]).texts()[0] if field == QUERY_FIELD else pattern
             rules = self._on_search if field in (*USER_FIELDS, QUERY_FIELD) else self._on_fields

@@ -1,5 +1,6 @@
 """Queries in the form that they are compared in: NFKC, case folded, white space collapsed."""
 
+import itertools
 import unicodedata
 from typing import NamedTuple
 
@@ -21,9 +22,7 @@ class Queries(NamedTuple):
 
     def texts(self) -> list[str]:
         data, bounds = self.text.tobytes(), self.bounds.tolist()
-        return [
-            data[start:stop].decode().rstrip(" ") for start, stop in zip(bounds, bounds[1:], strict=False)
-        ]
+        return [data[start:stop].decode().rstrip(" ") for start, stop in itertools.pairwise(bounds)]
 
 
 def fold(queries: list[str]) -> bytes:

@@ -34,7 +34,7 @@ class SearchFields(NamedTuple):
 
 
 class SearchColumns:
-    """Takes the fields out of a few hundred structs at a time, while they are still in the processor's cache."""
+    """Takes the fields out of a thousand structs at a time, while they are in the processor's cache."""
 
     def __init__(self, exclusions: Exclusions, counts: Counter[str]) -> None:
         self.count = 0

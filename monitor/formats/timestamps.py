@@ -3,6 +3,7 @@
 import numpy as np
 
 from monitor.base.arrays import Bytes, Ints
+from monitor.base.hashing import load_word
 from monitor.base.jit import kernel, step
 from monitor.base.times import ALWAYS, DAY, HOUR, MINUTE, NEVER, SECOND
 from monitor.formats.ids import as_text, next_value
@@ -30,20 +31,29 @@ def parse_column(arrays: bytearray, count: int) -> Ints:
 
 @kernel
 def _parse_column(text: Bytes, times: Ints) -> None:
-    at = 0
+    at = days = dated_at = 0
     for index in range(len(times)):
         start, stop, at = next_value(text, at)
         if start == stop:
             times[index] = MISSING
         elif stop - start >= 10 and (text[start + 4] == _MINUS or text[start + 4] == _SLASH):
-            times[index] = _date_and_time(text, start, stop)
+            if not _same_date(text, dated_at, start):  # most rows have the date of the row before
+                dated_at, days = start, _days(text, start)
+            time = _time_of_day(text, start + 10, stop)
+            times[index] = UNREADABLE if days == UNREADABLE or time == UNREADABLE else days * DAY + time
         else:
             times[index] = _epoch(text, start, stop)
 
 
 @step
+def _same_date(text: Bytes, left: int, right: int) -> bool:
+    same_start: bool = load_word(text, left) == load_word(text, right)
+    return same_start and load_word(text, left + 2) == load_word(text, right + 2)
+
+
+@step
 def _digit(text: Bytes, at: int) -> int:
-    value = np.int64(text[at]) - _ZERO
+    value = np.int64(text[np.uint64(at)]) - _ZERO
     return value if 0 <= value <= 9 else _NO_NUMBER  # type: ignore[return-value]
 
 
@@ -83,23 +93,26 @@ def _epoch(text: Bytes, start: int, stop: int) -> int:
 
 @step
 def _days_before(year: int, month: int) -> int:
-    """From 1970 to the first of a month, which may be the 13th. Years count from March, so leap days come last."""
+    """From 1970 to a month, which may be the 13th. Years begin in March here, so leap days come last."""
     year -= month <= 2
     return 365 * year + year // 4 - year // 100 + year // 400 + (153 * ((month + 9) % 12) + 2) // 5 - 719_468
 
 
 @step
-def _date_and_time(text: Bytes, at: int, stop: int) -> int:
+def _days(text: Bytes, at: int) -> int:
     year = 100 * _two_digits(text, at) + _two_digits(text, at + 2)
     month, day = _two_digits(text, at + 5), _two_digits(text, at + 8)
     if year < 1 or not 1 <= month <= 12 or day < 1 or text[at + 7] != text[at + 4]:
         return UNREADABLE
     days = _days_before(year, month) + day - 1
-    if day > 28 and days >= _days_before(year, month + 1):
-        return UNREADABLE
-    at += 10
+    return days if days < _days_before(year, month + 1) else UNREADABLE
+
+
+@step
+def _time_of_day(text: Bytes, at: int, stop: int) -> int:
+    """In UTC, so it may fall on the day before or after."""
     if at == stop:
-        return days * DAY
+        return 0
     if stop - at < 6 or text[at + 3] != _COLON or (text[at] | _LOWER != _T and text[at] != _SPACE):
         return UNREADABLE
     hour, minute, second = _two_digits(text, at + 1), _two_digits(text, at + 4), 0
@@ -113,7 +126,7 @@ def _date_and_time(text: Bytes, at: int, stop: int) -> int:
     ahead = _zone(text, at + (text[at] == _SPACE), stop)
     if ahead == UNREADABLE:
         return UNREADABLE
-    return days * DAY + hour * HOUR + minute * MINUTE + second * SECOND + fraction - ahead
+    return hour * HOUR + minute * MINUTE + second * SECOND + fraction - ahead
 
 
 @step

@@ -5,12 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.base.arrays import Bytes, Hashes, Ints, Row, Rows
-from monitor.base.hashing import hash_bytes
+from monitor.base.hashing import hash_bytes, prefetch
 from monitor.base.jit import kernel, step
-from monitor.base.tables import SORTABLE
-from monitor.formats import rows as records
+from monitor.base.tables import LOOK_AHEAD, SORTABLE, bucket, newest
+from monitor.base.times import ALWAYS
 from monitor.formats.queries import without_last_space
-from monitor.formats.rows import CLICK, EXCLUDED, GLIMPSE, IMPRESSION, INTERLEAVED, copy_words, words_for
+from monitor.formats.rows import (
+    CLICK,
+    EXCLUDED,
+    GLIMPSE,
+    IMPRESSION,
+    INTERLEAVED,
+    VERDICT,
+    copy_words,
+    query_at,
+    sample_at,
+    words_for,
+)
 from monitor.join import outcomes
 from monitor.join.feedback import write_clicks, write_verdicts
 from monitor.join.gather import Groups
@@ -23,7 +34,7 @@ from monitor.join.lists import (
     write_tags,
 )
 from monitor.join.memory import seen_bits
-from monitor.join.pending import GONE, Store, is_typed
+from monitor.join.pending import GONE, Store, is_typed, typist_span, user_key
 from monitor.join.rules import Rules
 from monitor.join.searches import GRADE, OVER_CAP, SEARCH, SUPERSEDED
 from monitor.join.users import look_around, over_cap
@@ -41,19 +52,17 @@ def assemble(
 ) -> Assembled:
     """`trail` holds the searches of every user: `store` itself, unless workers share the traffic."""
     words = np.empty(word_count + 1, np.int64)
-    out = Assembled(
-        np.zeros(len(groups.times), SEARCH), words, words.view(np.uint8), np.empty(len(groups.members), GRADE)
-    )
-    largest = int(np.diff(groups.bounds).max(initial=0))
+    searches, grades = np.zeros(len(groups.groups), SEARCH), np.empty(len(groups.members), GRADE)
+    out = Assembled(searches, words, words.view(np.uint8), grades)
+    largest = int((groups.groups["stop"] - groups.groups["start"]).max(initial=0))
     fates, scratch = np.empty(largest, np.int64), np.empty(largest, SORTABLE)
     _assemble(store, trail, store is trail, rules, groups, out, fates, scratch, histogram)
     return out
 
 
 @step
-def _screen(store: Store, rules: Rules, members: Rows, fates: Ints, search: Row) -> None:
+def _screen(store: Store, rules: Rules, members: Rows, typed_since: int, fates: Ints, search: Row) -> None:
     """Set aside the records that are too early, typed over or sent twice."""
-    typed_since = last_keystroke(store, rules, members)
     for at in range(len(members)):
         row, fate = store.rows[members[at].item], outcomes.USED
         if row.time < search.time - rules.feedback_window:
@@ -75,14 +84,14 @@ def _write_text(store: Store, query: int, listing: int, search: Row, out: Assemb
     end = search.query_at = search.tags_at + search.tags
     if query != NO_ROW:
         row, start = store.rows[query], 8 * end
-        end = copy_words(store.words, records.query_at(row), words_for(row.query_bytes), out.words, end)
+        end = copy_words(store.words, query_at(row), words_for(row.query_bytes), out.words, end)
         stop = without_last_space(out.text, start, start + row.query_bytes)
         search.query, search.query_bytes = hash_bytes(out.text, start, stop), stop - start
     search.sample_at = end
     if listing != NO_ROW:
         row = store.rows[listing]
         search.sample_bytes = row.sample_bytes
-        end = copy_words(store.words, records.sample_at(row), words_for(search.sample_bytes), out.words, end)
+        end = copy_words(store.words, sample_at(row), words_for(search.sample_bytes), out.words, end)
     return end  # type: ignore[no-any-return]
 
 
@@ -102,6 +111,18 @@ def _apply_user_rules(store: Store, trail: Store, rules: Rules, query: int, sear
     return needed
 
 
+@step
+def _fetch_typists(store: Store, trail: Store, rules: Rules, groups: Groups, number: int) -> None:
+    if rules.keystroke_window and number + LOOK_AHEAD < len(groups.groups):
+        later = store.rows[groups.members[groups.groups[number + LOOK_AHEAD].start].item]
+        soon = store.rows[groups.members[groups.groups[number + LOOK_AHEAD // 2].start].item]
+        prefetch(
+            trail.by_typist.heads,
+            bucket(trail.by_typist, user_key(later.subject, typist_span(later.time, rules))),
+        )
+        prefetch(trail.rows, newest(trail.by_typist, user_key(soon.subject, typist_span(soon.time, rules))))
+
+
 @kernel
 def _assemble(
     store: Store,
@@ -115,24 +136,31 @@ def _assemble(
     histogram: Ints,
 ) -> None:
     word = grade = 0
-    for group in range(len(out.searches)):
-        members, search = groups.members[groups.bounds[group] : groups.bounds[group + 1]], out.searches[group]
-        search.id, search.time = store.rows[members[0].item].id, groups.times[group]
+    for number in range(len(out.searches)):
+        _fetch_typists(store, trail, rules, groups, number)
+        group, search = groups.groups[number], out.searches[number]
+        members, split = groups.members[group.start : group.stop], group.others_at - group.start
+        records, others, other_fates = members[:split], members[split:], fates[split:]
+        search.id, search.time = store.rows[members[0].item].id, group.time
         search.latency_ms = search.first_click_ms = np.nan
-        _screen(store, rules, members, fates, search)
+        typed_since = last_keystroke(store, rules, records, others) if split > 1 else ALWAYS
+        _screen(store, rules, members, typed_since, fates, search)
 
-        query, listing = choose_first_page(store, members, fates, search)
-        search.results_at = word
-        write_list(store, members, fates, listing, search, out.words, scratch)
-        shift = write_impressions(store, members, fates, search, out.words)
+        query, listing = choose_first_page(store, records, fates, search)
+        search.results_at, shift = word, 0
+        write_list(store, records, fates, listing, search, out.words, scratch)
+        if group.kinds & 1 << IMPRESSION:
+            shift = write_impressions(store, others, other_fates, search, out.words)
         search.tags_at = word + search.results * (2 if search.flags & INTERLEAVED else 1)
-        write_tags(store, members, fates, search, out.words)
+        write_tags(store, records, fates, search, out.words)
         word = _write_text(store, query, listing, search, out)
 
         search.clicks_at = grade
-        write_clicks(store, members, fates, shift, search, out.words, out.grades, scratch)
+        if group.kinds & 1 << CLICK:
+            write_clicks(store, others, other_fates, shift, search, out.words, out.grades, scratch)
         search.verdicts_at = grade + search.clicks
-        write_verdicts(store, members, fates, search, out.grades)
+        if group.kinds & 1 << VERDICT:
+            write_verdicts(store, others, other_fates, search, out.grades)
         grade += search.clicks + search.verdicts
 
         lingers = _apply_user_rules(store, trail, rules, query, search) and own_trail

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.base.arrays import Bools, Ints, Row, Rows
 from monitor.base.hashing import mix, prefetch
 from monitor.base.jit import kernel, step
-from monitor.base.tables import END, LOOK_AHEAD, SORTABLE, bucket, newest, put, sort_span
+from monitor.base.tables import END, LOOK_AHEAD, SORTABLE, bucket, newest, older, put, sort_span
 from monitor.base.times import NEVER, SECOND
 from monitor.formats.rows import (
     CLICK,
@@ -27,12 +27,23 @@ from monitor.join.pending import GONE, Store
 from monitor.join.rules import Rules
 
 _MOST_WORDS = 2**21  # per round, so that long lists do not multiply the memory
+_AFTER_SEARCH_RECORDS = 2**56  # added to a time, to sort by
+
+GROUP = np.dtype(
+    [
+        ("time", "i8"),
+        # Its members: the search records, then the others.
+        ("start", "i4"),
+        ("others_at", "i4"),
+        ("stop", "i4"),
+        ("kinds", "i4"),  # a bit for each kind among them
+    ]
+)
 
 
 class Groups(NamedTuple):
-    members: Rows  # SORTABLE: time, content and row; in that order within each group
-    bounds: Ints
-    times: Ints
+    groups: Rows  # GROUP
+    members: Rows  # SORTABLE: the item is a pending row; a record and its retry have equal keys
     purchases: Rows  # SORTABLE: the purchase's time, nothing, and its search in the memory
 
 
@@ -40,18 +51,14 @@ def gather(
     store: Store, memory: Remembered, rules: Rules, due: Ints, now: int, histogram: Ints
 ) -> tuple[Groups, int]:
     """One round, which settles or groups at least one of the `due` rows. Also returns the words needed."""
-    groups = Groups(
-        np.empty(len(store.rows), SORTABLE),
-        np.zeros(len(due) + 1, np.int64),
-        np.empty(len(due), np.int64),
-        np.empty(len(due), SORTABLE),
+    found = Groups(
+        np.empty(len(due), GROUP), np.empty(len(store.rows), SORTABLE), np.empty(len(due), SORTABLE)
     )
-    visited = np.zeros(len(store.rows), bool)
-    count, purchases, words = _gather(store, memory, rules, due, now, visited, groups, histogram)
-    members = groups.members[: groups.bounds[count]]
-    return Groups(
-        members, groups.bounds[: count + 1], groups.times[:count], groups.purchases[:purchases]
-    ), words
+    visited, turns = np.zeros(len(store.rows), bool), np.empty(len(due), np.int64)
+    count, members, purchases, words = _gather(
+        store, memory, rules, due, turns, now, visited, found, histogram
+    )
+    return Groups(found.groups[:count], found.members[:members], found.purchases[:purchases]), words
 
 
 @step
@@ -97,16 +104,17 @@ def _content(store: Store, index: int) -> int:
 
 
 @step
-def _collect(store: Store, search_id: int, visited: Bools, members: Rows, start: int) -> int:
-    """Append an id's pending records in the order of time and content. Returns where they end."""
-    stop, index = start, newest(store.by_id, search_id)
+def _collect(store: Store, search_id: int, visited: Bools, members: Rows, start: int) -> tuple[int, int]:
+    """Append an id's pending records, by time and content. Returns where the search records end, and all."""
+    stop, searches, index = start, 0, newest(store.by_id, search_id)
     while index != END:
         row = store.rows[index]
         if row.id == search_id and store.due[index] != GONE and row.kind != GLIMPSE:
             visited[index] = True
-            put(members, stop, row.time, 0, index)
+            put(members, stop, row.time + (row.kind > SEARCH) * _AFTER_SEARCH_RECORDS, 0, index)
+            searches += row.kind <= SEARCH
             stop += 1
-        index = np.int64(store.by_id.previous[index])  # type: ignore[assignment]
+        index = older(store.by_id, index)
     if stop - start > 1:
         sort_span(members, start, stop)
         tied = False
@@ -114,32 +122,57 @@ def _collect(store: Store, search_id: int, visited: Bools, members: Rows, start:
             tied |= members[at].major == members[at - 1].major
         if tied:
             for at in range(start, stop):
-                # Searches before their feedback, and whole ones before halves.
-                kind = np.int64(store.rows[members[at].item].kind)
-                order = 0 if kind == SEARCH else kind
-                members[at].minor = order << 56 | _content(store, members[at].item) & (2**56 - 1)
+                is_half = store.rows[members[at].item].kind < SEARCH
+                members[at].minor = is_half * 2**56 + (_content(store, members[at].item) & (2**56 - 1))
             sort_span(members, start, stop)
-    return stop
+    return start + searches, stop
 
 
 @step
 def _opening(
-    store: Store, memory: Remembered, rules: Rules, members: Rows, start: int, stop: int, known_new: int
+    store: Store, memory: Remembered, rules: Rules, records: Rows, known_new: int
 ) -> tuple[int, int]:
-    """The time of the earliest search among an id's records and when it is due; NEVER where there is none."""
+    """The time of the earliest search among these records and when it is due; NEVER where there is none."""
     opened = due = NEVER
-    for at in range(start, stop):
-        index = members[at].item
+    for at in range(len(records)):
+        index = records[at].item
         row = store.rows[index]
         if opens_search(row) and row.time <= opened + rules.feedback_window:
             if opened == NEVER and index != known_new and recall(memory, rules, row) != END:
                 continue
             opened, due = min(opened, row.time), min(due, store.due[index])
-    for at in range(start, stop):  # a later page may be dated before the first
-        row = store.rows[members[at].item]
-        if row.kind <= SEARCH and opened - rules.feedback_window <= row.time:
-            return min(opened, row.time), due
+    for at in range(len(records)):  # a later page may be dated before the first
+        if records[at].major >= opened - rules.feedback_window:
+            return min(opened, records[at].major), due
     return opened, due
+
+
+@step
+def _searches_first(store: Store, due_rows: Ints, turns: Ints) -> int:
+    """Their feedback is then found with them, and needs no look into the memory."""
+    searches, last = 0, len(turns) - 1
+    for turn in range(len(turns)):
+        is_search = store.rows[due_rows[turn]].kind <= SEARCH
+        turns[searches if is_search else last - turn + searches] = due_rows[turn]
+        searches += is_search
+    for turn in range((len(turns) - searches) // 2):
+        turns[searches + turn], turns[last - turn] = turns[last - turn], turns[searches + turn]
+    return searches
+
+
+@step
+def _fetch_ahead(store: Store, memory: Remembered, soon: int, later: int) -> None:
+    """The indexes are far larger than the processor's cache."""
+    prefetch(memory.chains.heads, bucket(memory.chains, store.rows[later].id))
+    prefetch(store.by_id.heads, bucket(store.by_id, store.rows[later].id))
+    scored, pending = (
+        max(0, newest(memory.chains, store.rows[soon].id)),
+        newest(store.by_id, store.rows[soon].id),
+    )
+    prefetch(memory.rows, scored)
+    prefetch(memory.chains.previous, scored)
+    prefetch(store.rows, pending)
+    prefetch(store.by_id.previous, pending)
 
 
 @kernel
@@ -148,27 +181,21 @@ def _gather(
     memory: Remembered,
     rules: Rules,
     due_rows: Ints,
+    turns: Ints,
     now: int,
     visited: Bools,
-    groups: Groups,
+    found: Groups,
     histogram: Ints,
-) -> tuple[int, int, int]:
-    members, last = groups.members, len(due_rows) - 1
-    count = purchases = words = 0
-    for turn in range(len(due_rows)):
-        # The memory is far larger than the processor's cache.
-        prefetch(
-            memory.chains.heads,
-            bucket(memory.chains, store.rows[due_rows[min(turn + 2 * LOOK_AHEAD, last)]].id),
-        )
-        soon = max(0, newest(memory.chains, store.rows[due_rows[min(turn + LOOK_AHEAD, last)]].id))
-        prefetch(memory.rows, soon)
-        prefetch(memory.chains.previous, soon)
-
-        index = due_rows[turn]
-        record = store.rows[index]
+) -> tuple[int, int, int, int]:
+    members, searches = found.members, _searches_first(store, due_rows, turns)
+    count = start = purchases = words = 0
+    for turn in range(len(turns)):
+        if turn + 2 * LOOK_AHEAD < searches:
+            _fetch_ahead(store, memory, turns[turn + LOOK_AHEAD], turns[turn + 2 * LOOK_AHEAD])
+        index = turns[turn]
         if visited[index]:
             continue
+        record = store.rows[index]
         if record.kind == GLIMPSE:
             store.due[index] = GONE
             continue
@@ -177,16 +204,15 @@ def _gather(
             outcome = _after_hold(record, memory.rows[scored], rules)
             if outcome == outcomes.LATE_PURCHASE:
                 memory.rows[scored].flags |= PURCHASED
-                put(groups.purchases, purchases, record.time, 0, scored)
+                put(found.purchases, purchases, record.time, 0, scored)
                 purchases += 1
             histogram[outcome] += 1
             store.due[index] = GONE
             continue
 
-        start = kept = groups.bounds[count]
-        stop = _collect(store, record.id, visited, members, start)
-        opened, due = _opening(store, memory, rules, members, start, stop, index)
-        reach = 0
+        others_at, stop = _collect(store, record.id, visited, members, start)
+        opened, due = _opening(store, memory, rules, members[start:others_at], index)
+        kept, records, reach, kinds = start, 0, 0, 0
         for at in range(start, stop):
             member = members[at].item
             row = store.rows[member]
@@ -195,18 +221,19 @@ def _gather(
                     histogram[_unmatched(row)] += 1
                     store.due[member] = GONE
             elif due >= now:
-                store.due[member] = max(store.due[member], min(due, NEVER))
+                store.due[member] = max(store.due[member], due)
             elif row.time <= opened + rules.feedback_window:
                 members[kept] = members[at]
                 kept += 1
+                records += at < others_at
+                kinds |= 1 << row.kind
                 words += word_count(row)
-                if row.kind <= SEARCH or row.kind == IMPRESSION:
-                    reach = max(reach, row.rank + row.results + 1)
+                reach = max(reach, row.rank + row.results + 1)
         if kept > start:
-            groups.times[count] = opened
-            count += 1
-            groups.bounds[count] = kept
-            words += 2 * reach
+            group = found.groups[count]
+            group.time, group.kinds = opened, kinds
+            group.start, group.others_at, group.stop = start, start + records, kept
+            count, start, words = count + 1, kept, words + 2 * reach
             if words > _MOST_WORDS:
                 break
-    return count, purchases, words
+    return count, start, purchases, words

@@ -25,7 +25,7 @@ class _Doubt(NamedTuple):
 
 
 class Holds:
-    """A hold runs from the record's time, but from no earlier than its arrival and no later than its partition."""
+    """A hold runs from the record's time, clamped between its arrival and the time of its partition."""
 
     def __init__(self, settings: CoreSettings, clock: Clock) -> None:
         self._hold, self._lateness = settings.hold, settings.lateness
@@ -50,7 +50,8 @@ class Holds:
         for index in last[times[last] > latest].tolist():
             starts[index] = time = int(times[index])
             self._doubts.append(_Doubt(partition, int(rows["id"][index]), time, read, self._clock.idle))
-        return starts + self._hold
+        due: Ints = starts + self._hold
+        return due
 
     def doubt_again(self, partition: str, rows: Rows, due: Ints, now: int) -> None:
         """After a restart, for the replayed rows that are the last of their partition."""

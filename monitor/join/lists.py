@@ -15,7 +15,6 @@ from monitor.formats.rows import (
     LISTED,
     RANDOMIZED,
     REFINED,
-    SEARCH,
     copy_words,
     opens_search,
     tags_at,
@@ -30,13 +29,16 @@ NO_ROW = -1
 
 
 @step
-def last_keystroke(store: Store, rules: Rules, members: Rows) -> int:
+def last_keystroke(store: Store, rules: Rules, records: Rows, others: Rows) -> int:
     """Where an engine keeps one id while the user types: the time of the last query, else ALWAYS."""
-    since, previous = ALWAYS, NO_ROW
-    for at in range(len(members) if rules.keystroke_window else 0):
-        index = members[at].item
+    since, previous, first_click = ALWAYS, NO_ROW, NEVER
+    for at in range(len(others)):
+        if store.rows[others[at].item].kind == CLICK:
+            first_click = min(first_click, store.rows[others[at].item].time)
+    for at in range(len(records)):
+        index = records[at].item
         row = store.rows[index]
-        if row.kind == CLICK:
+        if row.time > first_click:
             break
         if not opens_search(row) or row.query_bytes == 0:
             continue
@@ -104,7 +106,7 @@ def write_list(
         if members[at].item == listing:
             put(pages, count, 0, at, at)
             count += 1
-        elif row.kind <= SEARCH and row.rank and fates[at] == outcomes.USED:
+        elif row.rank and fates[at] == outcomes.USED:
             if extendable:
                 put(pages, count, row.rank, at, at)
                 count += 1
@@ -139,7 +141,7 @@ def write_list(
             copy_words(store.words, source, size, words, target)
             if search.flags & row.flags & INTERLEAVED:
                 copy_words(store.words, source + row.results, size, words, target + length)
-            filled, offset = max(filled, row.rank + row.results), np.int64(row.rank)
+            filled, offset = max(filled, row.rank + row.results), row.rank
 
 
 @step
@@ -175,7 +177,7 @@ def write_tags(store: Store, members: Rows, fates: Ints, search: Row, words: Has
     end = np.int64(search.tags_at)
     for at in range(len(members) - 1, -1, -1):
         row = store.rows[members[at].item]
-        if row.kind <= SEARCH and fate_of(fates[at]) == outcomes.USED:
+        if fate_of(fates[at]) == outcomes.USED:
             end = copy_words(store.words, tags_at(row), np.int64(row.tags), words, end)  # type: ignore[assignment, arg-type]
             search.user = row.subject or search.user
             search.flags = search.flags & ~FUTURE | row.flags & (EXCLUDED | FUTURE)

@@ -11,7 +11,7 @@ from monitor.base.arrays import Ints, LabelIds, Row, Rows
 from monitor.base.hashing import float_bits, mix, prefetch
 from monitor.base.jit import kernel, step
 from monitor.base.stored import Changes, pack, unpack
-from monitor.base.tables import END, LOOK_AHEAD, Chains, bucket, link, newest
+from monitor.base.tables import END, LOOK_AHEAD, Chains, bucket, link, newest, older
 from monitor.base.times import SECOND
 from monitor.formats.rows import EXCLUDED, PURCHASED, SEARCH, UNDATED
 from monitor.join.rules import Rules
@@ -167,7 +167,7 @@ def recall(memory: Remembered, rules: Rules, record: Row) -> int:
         if memory.rows[index].id == record.id:
             span = max(rules.id_memory, rules.feedback_window) + SECOND
             return index if abs(time_since(memory.rows[index], record.time)) <= span else END
-        index = np.int64(memory.chains.previous[index])  # type: ignore[assignment]
+        index = older(memory.chains, index)
     return END
 
 

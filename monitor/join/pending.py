@@ -7,13 +7,14 @@ import numpy as np
 from monitor.base.arrays import Hashes, Ints, Row, Rows
 from monitor.base.hashing import mix
 from monitor.base.jit import kernel, step
-from monitor.base.tables import END, Chains, link
+from monitor.base.tables import END, Chains, link, older
 from monitor.base.times import MINUTE, NEVER
 from monitor.formats.rows import GLIMPSE, QUERY, ROW, SEARCH, copy_words, opens_search, word_count
 from monitor.join.rules import Rules
 
 GONE = NEVER + 1  # the due time of a row that has been settled
 
+_WINDOWS_PER_SPAN = 8  # so that a search's neighbours are mostly in its own span
 _LEAST_ROOM = 1024
 # Room to spare, as a multiple of what is held. More means fewer compactions.
 _ROOM_WHEN_GROWING = 1.2
@@ -25,13 +26,14 @@ class Store(NamedTuple):
     words: Hashes
     due: Ints
     by_id: Chains
-    by_typist: Chains  # by user and span of two keystroke windows
+    by_typist: Chains  # by user and span of a few keystroke windows
     by_user_minute: Chains
 
 
 class Pending:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
+        self.spare_adds = 1  # how many adds of the latest size to make room for at once
         self._rows = np.empty(0, ROW)
         self._words = np.empty(0, np.int64)
         self._due = np.empty(0, np.int64)
@@ -85,13 +87,13 @@ class Pending:
             (self._due, self._row_count, rows),
             (self._words, self._word_count, words),
         ):
-            wanted = max(int(held * room) + more, _LEAST_ROOM)
+            wanted = max(int(held * room) + more * self.spare_adds, _LEAST_ROOM)
             if not 0.95 * wanted <= len(array) <= 2 * wanted or len(array) < held + more:
                 array.resize(wanted, refcheck=False)  # in place, so the rows never exist twice
         capacity = len(self._rows)
         self._chains = (
-            Chains.sized(capacity, 1.5),
-            Chains.sized(capacity if self._rules.keystroke_window else 0, 2),
+            Chains.sized(capacity),
+            Chains.sized(capacity if self._rules.keystroke_window else 0, 1.5),
             Chains.sized(capacity if self._rules.user_cap else 0, 2),
         )
         _append(self.store, self._rules, self.store.rows, 0, 0)
@@ -100,11 +102,14 @@ class Pending:
 @step
 def is_typed(row: Row) -> bool:
     """Whether the rules about users look at this row."""
-    return (
-        row.subject != 0
-        and row.rank == 0
-        and (row.kind == SEARCH or row.kind == QUERY or row.kind == GLIMPSE)
-    )  # type: ignore[no-any-return]
+    has_query = (row.kind == SEARCH) | (row.kind == QUERY) | (row.kind == GLIMPSE)
+    return bool(has_query & (row.subject != 0) & (row.rank == 0))
+
+
+@step
+def typist_span(time: int, rules: Rules) -> int:
+    # A float division is several times quicker than an integer one, and any cut of time will do.
+    return int(time / (_WINDOWS_PER_SPAN * rules.keystroke_window))
 
 
 @step
@@ -121,7 +126,7 @@ def _append(store: Store, rules: Rules, rows: Rows, first: int, first_word: int)
         link(store.by_id, row.id, index)
         if is_typed(row):
             if rules.keystroke_window:
-                link(store.by_typist, user_key(row.subject, row.time // (2 * rules.keystroke_window)), index)
+                link(store.by_typist, user_key(row.subject, typist_span(row.time, rules)), index)
             if rules.user_cap:
                 link(store.by_user_minute, user_key(row.subject, row.time // MINUTE), index)
 
@@ -141,12 +146,12 @@ def _compact(store: Store) -> tuple[int, int]:
 
 @step
 def _opened_before(store: Store, index: int) -> bool:
-    older = np.int64(store.by_id.previous[index])
-    while older != END:
-        row = store.rows[older]
-        if row.id == store.rows[index].id and opens_search(row) and store.due[older] != GONE:
+    earlier = older(store.by_id, index)
+    while earlier != END:
+        row = store.rows[earlier]
+        if row.id == store.rows[index].id and opens_search(row) and store.due[earlier] != GONE:
             return True
-        older = np.int64(store.by_id.previous[older])
+        earlier = older(store.by_id, earlier)
     return False
 
 

@@ -1,14 +1,12 @@
 """The rules that look at a user's other searches: keystrokes and the cap per minute."""
 
-import numpy as np
-
 from monitor.base.arrays import Row
 from monitor.base.hashing import leading_bytes
 from monitor.base.jit import step
-from monitor.base.tables import END, newest
+from monitor.base.tables import END, newest, older
 from monitor.base.times import MINUTE
 from monitor.formats.rows import UNDATED, query_at
-from monitor.join.pending import Store, is_typed, user_key
+from monitor.join.pending import Store, is_typed, typist_span, user_key
 from monitor.join.rules import Rules
 
 # More searches than this within a few keystroke windows is an id that many people share.
@@ -46,18 +44,16 @@ def _follows(row: Row, earlier: Row) -> bool:
         return row.time > earlier.time  # type: ignore[no-any-return]
     if (row.flags | earlier.flags) & UNDATED:
         return False
-    return row.query_bytes > earlier.query_bytes or (
-        row.query_bytes == earlier.query_bytes and row.id > earlier.id
-    )  # type: ignore[no-any-return]
+    longer: bool = row.query_bytes > earlier.query_bytes
+    return longer or (row.query_bytes == earlier.query_bytes and row.id > earlier.id)
 
 
 @step
 def look_around(store: Store, typed: Row, user: int, trail: Store, rules: Rules) -> tuple[bool, bool]:
-    """Whether the user's next search types on from this one, and whether an earlier search may ask the same."""
+    """Whether the user's next search types on from this one, and whether this may be another's next."""
     window = rules.keystroke_window
     following, preceded, seen = END, False, 0
-    first_period = (typed.time - window) // (2 * window)
-    for period in range(first_period, first_period + 2):
+    for period in range(typist_span(typed.time - window, rules), typist_span(typed.time + window, rules) + 1):
         index = newest(trail.by_typist, user_key(user, period))
         while index != END:
             row = trail.rows[index]
@@ -70,17 +66,17 @@ def look_around(store: Store, typed: Row, user: int, trail: Store, rules: Rules)
                         preceded = True
                     elif following == END or _follows(trail.rows[following], row):
                         following = index
-            index = np.int64(trail.by_typist.previous[index])  # type: ignore[assignment]
+            index = older(trail.by_typist, index)
     return following != END and types_on(store, typed, trail, trail.rows[following]), preceded
 
 
 @step
 def _repeats_older(trail: Store, index: int) -> bool:
-    older = np.int64(trail.by_id.previous[index])
-    while older != END:
-        if trail.rows[older].id == trail.rows[index].id and is_typed(trail.rows[older]):
+    earlier = older(trail.by_id, index)
+    while earlier != END:
+        if trail.rows[earlier].id == trail.rows[index].id and is_typed(trail.rows[earlier]):
             return True
-        older = np.int64(trail.by_id.previous[older])
+        earlier = older(trail.by_id, earlier)
     return False
 
 
@@ -92,5 +88,5 @@ def over_cap(user: int, time: int, trail: Store, rules: Rules) -> bool:
         searches += (
             row.subject == user and row.time // MINUTE == time // MINUTE and not _repeats_older(trail, index)
         )
-        index = np.int64(trail.by_user_minute.previous[index])  # type: ignore[assignment]
+        index = older(trail.by_user_minute, index)
     return searches > rules.user_cap

@@ -21,6 +21,7 @@ from monitor.settings.core import TOTAL, Window
 LOG_WINDOW = "log"  # the window that spans the log, for plots of its history
 BATCH_RECORDS = 2**14
 BATCH_BYTES = 2**22
+_PIECES_PER_COMPACTION = 8
 
 
 class Offline:
@@ -72,6 +73,7 @@ class Offline:
         self, reporter: Reporter, windows: Sequence[int], end: int, on_progress: Callable[[float], None]
     ) -> None:
         hold, pending = self._settings.hold, self.worker.joiner.pending
+        pending.spare_adds = _PIECES_PER_COMPACTION
         added = scored = 0
         for rows, words, reached in self._spool.in_order():
             pending.add(rows, words, rows["time"] + hold)

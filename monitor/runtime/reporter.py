@@ -138,7 +138,8 @@ class Reporter:
         """The JSON report."""
         with self.lock:
             _, standing, counts, segments, by_window = self.snapshot([window])
-            view, found = self.view, {}
+            view = self.view
+            found: dict[str, Any] = {}
             markers = [{"timestamp": format_time(time), "text": text} for time, text in self._markers]
             for analysis in self.analyses.values():
                 found |= analysis.report(self.window(window), view)

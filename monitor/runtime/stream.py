@@ -51,7 +51,7 @@ class Stream:
         self.worker.counts[key] += count
 
     def read(self, records: Records, now: int, batch: Batch | None = None) -> Batch:
-        """Returns the batch of the new records; its rejections index `records`. `batch` saves decoding them."""
+        """Returns the new records' batch, whose rejections index `records`. `batch` saves decoding."""
         name, offsets = records.partition, np.asarray(records.offsets, np.int64)
         replayed = bisect.bisect_left(records.offsets, self._checkpoint.read_up_to(name))
         if replayed:

@@ -58,7 +58,7 @@ class Worker:
         return [self.labels, self.joiner.memory, self.judgments, *self.observers]
 
     def take(self, batch: Batch, now: int) -> None:
-        """Everything of a batch but its rows, which go to `joiner.pending` with the times that they are due."""
+        """All of a batch but its rows, which go to `joiner.pending` with the times that they are due."""
         self.counts.update(batch.counts)
         self.labels.admit(batch.tags, now)
         self._markers += batch.markers

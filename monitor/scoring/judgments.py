@@ -12,7 +12,7 @@ from monitor.base.counts import DROPPED
 from monitor.base.hashing import float_bits, mix
 from monitor.base.jit import kernel, step
 from monitor.base.stored import Changes, pack, unpack
-from monitor.base.tables import END, Chains, link, newest
+from monitor.base.tables import END, Chains, link, newest, older
 from monitor.formats.judgment_rows import JUDGMENT, JudgmentRows
 
 _PREFIX = "judgments/"
@@ -153,7 +153,7 @@ def _append(table: Table, by_content: Chains, rows: Rows, count: int) -> tuple[i
         content = _content(rows, index)
         same = END if rows[index].arrived else newest(by_content, content)
         while same != END and _content(table.rows, same) != content:
-            same = np.int64(by_content.previous[same])  # type: ignore[assignment]
+            same = older(by_content, same)
         if same != END:
             duplicates += 1
         elif count < len(table.rows):

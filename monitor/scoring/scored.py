@@ -32,7 +32,7 @@ class Scored:
         self._values: dict[tuple[str, Basis], Floats] = {}
 
     def values(self, measure: Measure, basis: Basis) -> Floats:
-        """A ranked or behaviour measure per search; NaN where the search does not count or it is undefined."""
+        """A ranked or behaviour measure per search; NaN where it does not count or has no value."""
         if (measure.key, basis) not in self._values:
             if basis not in measure.bases or basis not in self.graded:
                 values = np.full(len(self.searches.rows), np.nan)

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.base.arrays import Floats, Hashes, Ints, Row, Rows
 from monitor.base.hashing import mix
 from monitor.base.jit import step
-from monitor.base.tables import END, Numbering, newest, number
+from monitor.base.tables import END, Numbering, newest, number, older
 from monitor.base.times import ALWAYS, NEVER
 from monitor.scoring.judgments import Scopes, Table
 
@@ -70,7 +70,7 @@ def audience(known: Known, search: Row, words: Hashes) -> int:
 def has_rows(table: Table, key: int) -> bool:
     index = newest(table.by_key, key)
     while index != END and table.rows[index].key != key:
-        index = np.int64(table.by_key.previous[index])  # type: ignore[assignment]
+        index = older(table.by_key, index)
     return index != END
 
 
@@ -132,7 +132,7 @@ def fill_sheet(sheets: Sheets, sheet: int, known: Known, search: Row, words: Has
                     fits &= _offer(
                         sheets, sheet, row.doc, row.grade, standing, row.time, from_event and not row.arrived
                     )
-            index = np.int64(table.by_key.previous[index])  # type: ignore[assignment]
+            index = older(table.by_key, index)
     for at in range(search.verdicts_at, search.verdicts_at + search.verdicts):
         fits &= _offer(sheets, sheet, verdicts[at].doc, verdicts[at].grade, 2 * _FOR_THIS_SEARCH, at, False)
     sheets.bounds[sheet + 1] = sheets.entries.size[0]

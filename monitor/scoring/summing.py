@@ -69,11 +69,11 @@ def _name(code: int, labels: Labels) -> tuple[str, str]:
 def _find_rows(
     starts: Ints, labels: LabelIds, dimensions: Ints, numbering: Numbering, rows_of: Ints, rows: Ints
 ) -> None:
-    """A segment's code is 0 for all traffic, its label's id, or the complement of a column without a label."""
+    """A segment's code is 0 for all traffic, its label's id, or without a label its column's complement."""
     for search in range(len(starts)):
         key = mix(0, starts[search])
         for slot in range(1 + len(dimensions)):
-            code = (np.int64(labels[search, dimensions[slot - 1]]) or ~dimensions[slot - 1]) if slot else 0
+            code = (labels[search, dimensions[slot - 1]] or ~dimensions[slot - 1]) if slot else 0
             row, new = number(numbering, mix(key, code))
             rows_of[search, slot] = row
             if new:

@@ -27,7 +27,7 @@ class ReportSettings:
     format: str = setting("table", choice("table", "json", "csv", "html"), "How to print the report.")
     per_query: bool = setting(False, switch, "List the queries, by traffic times shortfall.")
     fail_under: tuple[Gate, ...] = setting(
-        (), _gate, "Exit 1 if a score of all traffic, or of any TREC run, is lower or undefined. Without a basis: "
-        "judgments where there are any, else clicks.",
+        (), _gate, "Exit 1 if a score of all traffic, or of any TREC run, is lower or undefined. "
+        "Without a basis: judgments where there are any, else clicks.",
         metavar="[BASIS:]MEASURE=NUMBER", repeated=True,
     )  # fmt: skip

@@ -28,7 +28,7 @@ class Segments:
         self._no_idle_before: int | None = None
 
     def admit(self, segment: Segment, now: int) -> int | None:
-        """The row for a segment's sums, which may be that of `__other__`. None for a dimension past the cap."""
+        """A segment's row, which may be that of `__other__`. None for a dimension past the cap."""
         if segment not in self.rows:
             if not self._has_room(segment):
                 self._retire_idle(now)
