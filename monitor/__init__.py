@@ -5,20 +5,37 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from monitor.api.evaluation import Evaluation, evaluate
+    from monitor.api.events import Report, report
     from monitor.api.judgments import Judgments
     from monitor.api.metric import Metric
     from monitor.base.errors import SettingError, UserError
+    from monitor.base.interleaving import random_swap, team_draft
 
-__all__ = ["Evaluation", "Judgments", "Metric", "SettingError", "UserError", "evaluate"]
+__all__ = [
+    "Evaluation",
+    "Judgments",
+    "Metric",
+    "Report",
+    "SettingError",
+    "UserError",
+    "evaluate",
+    "random_swap",
+    "report",
+    "team_draft",
+]
 
 # Each is imported on first use: numba and river take seconds, and `searchmon --help` comes through here.
 _HOMES = {
     "Evaluation": "api.evaluation",
     "Judgments": "api.judgments",
     "Metric": "api.metric",
+    "Report": "api.events",
     "SettingError": "base.errors",
     "UserError": "base.errors",
     "evaluate": "api.evaluation",
+    "random_swap": "base.interleaving",
+    "report": "api.events",
+    "team_draft": "base.interleaving",
 }
 
 

@@ -58,7 +58,18 @@ class Judgments:
         table = np.full(1 << int(2 * self._sizes.max() * _SLOTS_PER_KEY).bit_length(), -1, np.int32)
         last_seen = np.full(len(self._grade), -1)
         found = _match(
-            docs, length, pool, self._starts, self._keys, self._grade, table, last_seen, owner, rank, grade
+            docs,
+            length,
+            pool,
+            self._starts,
+            self._keys,
+            self._grade,
+            table,
+            last_seen,
+            basis == "judgments",
+            owner,
+            rank,
+            grade,
         )
         return Rankings(
             basis, length, np.ones(len(length), np.bool_), pool, owner[:found], rank[:found], grade[:found],
@@ -145,7 +156,7 @@ def _slot(key: int, mask: int) -> int:
 @kernel
 def _match(
     docs: Hashes, length: Ints, pool: Ints, starts: Ints, keys: Hashes, pool_grade: Floats,
-    table: NDArray[np.int32], last_seen: Ints, owner: Ints, rank: Ints, grade: Floats,
+    table: NDArray[np.int32], last_seen: Ints, mark_repeats: bool, owner: Ints, rank: Ints, grade: Floats,
 ) -> int:  # fmt: skip
     """Write each graded result to `owner`, `rank` and `grade`, and count them."""
     found = start = 0
@@ -168,7 +179,7 @@ def _match(
                     judged = table[slot] // 2
                     repeated = last_seen[judged] == ranking
                     last_seen[judged] = ranking
-                    if not (repeated and pool_grade[judged] < 0):
+                    if not repeated or (mark_repeats and pool_grade[judged] >= 0):
                         owner[found], rank[found] = ranking, place + 1
                         grade[found] = np.nan if repeated else pool_grade[judged]
                         found += 1

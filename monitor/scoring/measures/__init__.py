@@ -101,7 +101,6 @@ def parse_measure(name: str) -> Measure:
     return Measure(name, _key(definition, arguments), definition, arguments)
 
 
-@functools.cache
 def _by_name() -> dict[str, tuple[str, Definition]]:
     return {
         name.casefold(): (name, definition)
@@ -114,9 +113,9 @@ def _read(name: str) -> tuple[Definition, Arguments]:
     if not (spelling := _SPELLING.fullmatch(name)):
         raise ValueError("write one measure as Name(parameter=value,…)@cutoff, as in nDCG(gain=exp)@10")
     stem, brackets, at = spelling.groups()
-    if (folded := stem.strip().casefold()) not in _by_name():
+    if not (found := _by_name().get(stem.strip().casefold())):
         raise ValueError(f"unknown name{_nearest(stem.strip(), name[len(stem) :])}")
-    known_as, definition = _by_name()[folded]
+    known_as, definition = found
 
     written = [pair.partition("=")[::2] for pair in (brackets or "").split(",") if pair.strip()]
     if at is not None:

@@ -111,6 +111,7 @@ def plain_values(docs, judged, cutoff):
     }
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")  # scikit-learn, on a gain of 2^100
 @pytest.mark.parametrize("cutoff", [None, 7])
 def test_fractional_negative_and_large_grades_agree_with_plain_loops(cutoff):
     rankings, judgments = random_queries(3, [-2, 0, 0, 0.01, 0.5, 1, 2.5, 100], count=80)
