@@ -113,11 +113,12 @@ class Kafka:
     def producer(self, config=None):
         from confluent_kafka import Producer
 
-        return Producer({**self._config, "enable.idempotence": True, **(config or {})})
+        return Producer({**self._config, "max.in.flight": 1, **(config or {})})
 
     def send(self, topic, events, *, key=None, partition=None, timestamp=0, config=None):
         """Events are dicts, bytes or None. `key` and `partition` are values, or functions of an event."""
         producer = self.producer(config)
+        producer.list_topics(topic, 60)  # or it finds the topic's leader only at its next scan
         failures = []
         for count, event in enumerate(events, 1):
             chosen = partition(event) if callable(partition) else partition

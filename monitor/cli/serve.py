@@ -1,0 +1,34 @@
+"""`searchmon serve`."""
+
+import signal
+import sys
+
+import click
+
+from monitor.cli.options import with_settings
+from monitor.settings import Settings
+from monitor.settings.alarms import AlarmSettings
+from monitor.settings.core import CoreSettings, LiveSettings
+from monitor.settings.experiments import ExperimentSettings
+from monitor.settings.group import GroupSettings
+from monitor.settings.inputs import InputSettings
+from monitor.settings.service import ServiceSettings
+
+
+@click.command()
+@with_settings(
+    ServiceSettings,
+    GroupSettings,
+    InputSettings,
+    CoreSettings,
+    LiveSettings,
+    AlarmSettings,
+    ExperimentSettings,
+)
+def serve(settings: Settings) -> None:
+    """Score events from Kafka and HTTP, and export the scores to Prometheus."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until the service has a handler of its own
+
+    from monitor.runtime import service
+
+    service.serve(settings)

@@ -1,0 +1,68 @@
+"""GET /metrics, the health checks and /v1/report."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypedDict
+
+from aiohttp import web
+
+from monitor.base.errors import UserError
+from monitor.outputs.http import json_response
+from monitor.outputs.http_body import Refusal
+from monitor.outputs.metrics import Exporter
+from monitor.outputs.readings import Readings
+from monitor.settings.core import TOTAL
+
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+class Status(TypedDict):
+    ready: bool
+    problems: list[str]
+    lag: dict[str, int]  # unread records, by source
+    parts: dict[str, bool]  # whether each source, the ledger and the judgment files work
+
+
+class ReadRoutes:
+    def __init__(self, readings: Readings, status: Callable[[], Status]) -> None:
+        self._readings = readings
+        self._render = Exporter(readings).render
+        self._status = status
+        # A thread each, so that a scrape never queues behind reports.
+        self._scraping = ThreadPoolExecutor(1, "scrape")
+        self._reporting = ThreadPoolExecutor(1, "report")
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/metrics", self._metrics),
+            web.get("/-/healthy", self._healthy),
+            web.get("/-/ready", self._ready),
+            web.get("/v1/report", self._report),
+        ]
+
+    def close(self) -> None:
+        self._scraping.shutdown(wait=False, cancel_futures=True)
+        self._reporting.shutdown(wait=False, cancel_futures=True)
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        status = self._status()
+        body = await asyncio.wrap_future(self._scraping.submit(self._render, status["lag"], status["parts"]))
+        return web.Response(body=body, headers={"Content-Type": _METRICS_TYPE})
+
+    async def _healthy(self, request: web.Request) -> web.Response:
+        return json_response({"healthy": True})
+
+    async def _ready(self, request: web.Request) -> web.Response:
+        status = self._status()
+        return json_response(status, 200 if status["ready"] else 503)
+
+    async def _report(self, request: web.Request) -> web.Response:
+        window = request.query.get("window", TOTAL)
+        try:
+            self._readings.window(window)
+        except UserError as error:
+            raise Refusal(400, str(error)) from None
+        return await asyncio.wrap_future(
+            self._reporting.submit(lambda: json_response(self._readings.report(window)))
+        )

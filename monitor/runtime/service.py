@@ -1,0 +1,123 @@
+"""One process as worker and reporter: sources, the stream, the SQLite ledger and HTTP, wired together."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from monitor.base.errors import UserError
+from monitor.base.times import format_duration, format_time
+from monitor.ledger.entry import Commit
+from monitor.ledger.folder import StateFolder, default_folder
+from monitor.ledger.sqlite import SqliteLedger
+from monitor.ledger.writes import WriteFailed
+from monitor.outputs.http import HttpServer
+from monitor.outputs.http_events import EventsRoute
+from monitor.outputs.http_intake import Intake
+from monitor.outputs.http_reads import ReadRoutes, Status
+from monitor.runtime.reporter import Reporter
+from monitor.runtime.service_loop import Loop
+from monitor.runtime.service_process import run_until_signalled, wall_clock
+from monitor.runtime.service_warmup import warm_up
+from monitor.runtime.stream import Stream
+from monitor.settings import Settings
+from monitor.sources.inbox import Inbox
+from monitor.sources.kafka import KafkaSource
+from monitor.sources.kafka_link import Link
+from monitor.sources.port import Source
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: Settings, sources: Sequence[Source] = ()) -> None:
+    """Run until SIGINT or SIGTERM."""
+    service = Service(settings, sources)
+    run_until_signalled(service.run, service.stop)
+
+
+class Service:
+    """It answers over HTTP from the constructor on. `load` does the slow part of a start."""
+
+    def __init__(
+        self, settings: Settings, sources: Sequence[Source] = (), clock: Callable[[], int] = wall_clock
+    ) -> None:
+        self._settings, self._extra_sources, self._clock = settings, sources, clock
+        self._stop, self._wake = threading.Event(), threading.Event()
+        self._loop: Loop | None = None
+        self._link = Link(settings, clock) if settings.kafka or settings.topic else None
+        with contextlib.ExitStack() as closing:
+            path = Path(settings.state_dir).expanduser() if settings.state_dir else default_folder(settings)
+            self._server = closing.enter_context(contextlib.closing(HttpServer(settings)))
+            self._folder = closing.enter_context(contextlib.closing(StateFolder(path)))
+            self._ledger = closing.enter_context(contextlib.closing(SqliteLedger(self._folder.ledger)))
+            self.reporter = Reporter(settings, self._ledger.snapshot())
+            for entry in self._ledger.entries():
+                self.reporter.fold(entry)
+            self._intake = closing.enter_context(contextlib.closing(Intake(settings, clock)))
+            reads = ReadRoutes(self.reporter, self.status)
+            closing.callback(reads.close)
+            events = EventsRoute(
+                settings, self._intake, lambda: self._loop.write_problem if self._loop else None
+            )
+            self._server.start([*events.routes(), *reads.routes()])
+            self._closing = closing.pop_all()
+        self.url = self._server.url
+        log.info("listening on %s (the page; /metrics; POST /v1/events)", self.url)
+        log.info("%s state in %s", "new" if self._folder.is_new else "resuming the", path)
+
+    def status(self) -> Status:
+        if self._loop:
+            return self._loop.status()
+        return Status(ready=False, problems=["starting: loading the state and the kernels"], lag={}, parts={})
+
+    def load(self) -> Loop:
+        settings, stored = self._settings, self._ledger.worker_state()
+        stream = Stream(settings, stored)
+        try:
+            self._inbox = Inbox(self._folder.inbox, settings.max_inbox_bytes, stream, self._wake)
+            self._logs: list[Inbox | KafkaSource] = [self._inbox]
+            if self._link:
+                self._logs.append(KafkaSource(self._link, stream))
+            for source in self._logs:
+                source.restore(stored)
+        except OSError as error:
+            raise UserError(f"cannot open {self._folder.inbox}: {error.strerror}") from None
+        sources: list[Source] = [*self._logs, *self._extra_sources]
+        for source in sources:
+            self._closing.callback(source.close)
+        self._stream = stream
+        loop = Loop(settings, stream, sources, self._store, self._clock)
+        warm_up(settings)
+        self._intake.start(self._inbox)
+        self._loop = loop
+        log.info(
+            "a search is scored %s after it was made, so the first live scores are due at about %s",
+            format_duration(settings.hold),
+            format_time(self._clock() + settings.hold),
+        )
+        return loop
+
+    def run(self) -> None:
+        try:
+            self.load().run(self._stop, self._wake)
+        finally:
+            self.close()
+
+    def stop(self) -> None:
+        """Ask `run` to commit and return. Any thread may call it."""
+        self._stop.set()
+        self._wake.set()
+
+    def close(self) -> None:
+        self._server.close()  # first, so that the posts under way are still stored and answered
+        self._closing.close()
+
+    def _store(self, commit: Commit) -> None:
+        for source in self._logs:
+            commit.changes |= source.changes()
+        self._ledger.commit(commit)
+        self.reporter.fold(commit.entry)  # only now, so that no scraped counter ever goes back
+        self._inbox.trim(self._stream.resume_offsets)
+        with contextlib.suppress(WriteFailed):  # the entries stand, and the next commit tries again
+            self._ledger.compact(self.reporter.dump)

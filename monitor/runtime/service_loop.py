@@ -1,0 +1,132 @@
+"""A running worker: reads any sources into the stream, and commits to any ledger."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from monitor.base.errors import UserError
+from monitor.base.stored import Changes
+from monitor.base.times import SECOND
+from monitor.ledger.entry import Commit
+from monitor.ledger.writes import WriteFailed, is_idle
+from monitor.outputs.http_reads import Status
+from monitor.runtime.judgment_files import JudgmentFiles
+from monitor.runtime.service_drops import DropLog
+from monitor.runtime.stream import Stream
+from monitor.settings import Settings
+from monitor.sources.port import Source
+
+log = logging.getLogger(__name__)
+
+_COMMIT_SECONDS = 1
+_LONGEST_IDLE_COMMIT_SECONDS = 5
+_IDLE_SECONDS = 0.5
+_POLL_SECONDS = 0.3
+_WINDOW_STEPS = 30
+
+
+class Loop:
+    """`store` makes a commit durable, or raises `WriteFailed`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        stream: Stream,
+        sources: Sequence[Source],
+        store: Callable[[Commit], None],
+        clock: Callable[[], int],
+    ) -> None:
+        self.stream = stream
+        self._lag = {source.name: 0 for source in sources}
+        self.write_problem: str | None = None
+        self._sources = sources
+        self._store = store
+        self._clock = clock
+        self._has_judgment_files = bool(settings.judgments)
+        self._judgments_problem: str | None = None
+        self._judgment_files = JudgmentFiles(settings)
+        stream.worker.judgments.replace_files(self._judgment_files.load())
+        self._drops = DropLog()
+        self._readable: set[str] = set()  # sources with unread records that are not paused
+        self._unstored: Commit | None = None
+        self._carried: Changes = {}
+        self._stored_at = self._committed_at = time.monotonic()
+        steps = (window.length / _WINDOW_STEPS / SECOND for window in settings.window)
+        self._idle_commit_seconds = min([_LONGEST_IDLE_COMMIT_SECONDS, *steps])
+        for source in sources:
+            source.start(stream.resume_offsets)
+
+    def status(self) -> Status:
+        """Any thread may call it."""
+        problems = {source.name: source.problem for source in self._sources} | {"ledger": self.write_problem}
+        parts = {name: not problem for name, problem in problems.items()}
+        ready = all(parts.values())  # also with a judgment file that has gone bad: the old one serves
+        if self._has_judgment_files:
+            problems["judgments"], parts["judgments"] = self._judgments_problem, not self._judgments_problem
+        return Status(ready=ready, problems=list(filter(None, problems.values())), lag=self._lag, parts=parts)
+
+    def run(self, stop: threading.Event, wake: threading.Event) -> None:
+        """Until `stop` is set. Setting `wake` ends an idle wait."""
+        while not stop.is_set():
+            wake.clear()
+            busy = self.turn()
+            if time.monotonic() >= self._committed_at + _COMMIT_SECONDS:
+                self.commit(even_if_idle=time.monotonic() >= self._stored_at + self._idle_commit_seconds)
+            if not busy and not stop.is_set():
+                wake.wait(_IDLE_SECONDS)
+        self.commit()
+
+    def turn(self) -> bool:
+        """Read what is there and score what is due. Returns whether there is more to read."""
+        if self._unstored:
+            return False
+        timeout = _POLL_SECONDS
+        for source in self._sources:
+            for records in source.poll(timeout if source.name in self._readable else 0):
+                now, timeout = self._clock(), 0
+                self._drops.note(records, self.stream.read(records, now, records.decoded).rejections, now)
+        now = self._clock()  # before the ends are asked for: all that was written by now lies before them
+        by_source = [(source, source.progress()) for source in self._sources]
+        progress = {name: each for _, partitions in by_source for name, each in partitions.items()}
+        paused = self.stream.tick(progress, not any(source.problem for source in self._sources), now)
+        self._readable, lag = set(), {}
+        for source, partitions in by_source:
+            source.pause(paused)
+            unread = {name: end - position for name, (position, end) in partitions.items() if end > position}
+            lag[source.name] = sum(unread.values())
+            if unread.keys() - paused and not source.problem:
+                self._readable.add(source.name)
+        self._lag = lag
+        return bool(self._readable)
+
+    def commit(self, *, even_if_idle: bool = True) -> None:
+        """A commit that cannot be stored is kept and tried again, and nothing is read meanwhile."""
+        self._committed_at = time.monotonic()
+        if not self._unstored:
+            self._reload_judgments()
+            commit = self.stream.commit()
+            self._carried |= commit.changes
+            if is_idle(commit.entry) and not even_if_idle:
+                return
+            self._unstored, self._carried = Commit(commit.entry, self._carried), {}
+        try:
+            self._store(self._unstored)
+        except WriteFailed as failure:
+            if not self.write_problem:
+                log.warning("%s; reading stops until it can be written", failure)
+            self.write_problem = str(failure)
+            return
+        if self.write_problem:
+            log.info("the ledger can be written again")
+        self._unstored, self.write_problem, self._stored_at = None, None, self._committed_at
+
+    def _reload_judgments(self) -> None:
+        if self._judgment_files.changed():
+            try:
+                self.stream.worker.judgments.replace_files(self._judgment_files.load())
+                self._judgments_problem = None
+                log.info("read the changed judgment files")
+            except UserError as error:
+                self._judgments_problem = "a judgment file cannot be read; the log says why"
+                log.warning("%s; the judgments read before stay in use", error)

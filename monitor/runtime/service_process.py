@@ -1,0 +1,57 @@
+"""A service as a process: its limits, its signals and its end."""
+
+import atexit
+import contextlib
+import gc
+import os
+import resource
+import signal
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+
+_STOP_SECONDS = 3
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_GC_THRESHOLD = 100_000  # a batch's objects die by reference counting; scanning them first is wasted
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def run_until_signalled(work: Callable[[], None], stop: Callable[[], None]) -> None:
+    """Run `work` on a thread, and call `stop` on SIGINT or SIGTERM. An error of `work` is raised here.
+
+    Work that has not ended 3 s later, say because a kernel is compiling, is left behind. That is safe,
+    as any crash is.
+    """
+    _tune()
+    ended: Future[None] = Future()
+    woken = threading.Event()
+
+    def run() -> None:
+        try:
+            work()
+            ended.set_result(None)
+        except BaseException as error:
+            ended.set_exception(error)
+        woken.set()
+
+    for number in _SIGNALS:
+        signal.signal(number, lambda *_: threading.Thread(target=woken.set).start())
+    threading.Thread(target=run, name="worker", daemon=True).start()
+    woken.wait()
+    stop()
+    try:
+        ended.result(_STOP_SECONDS)
+    except TimeoutError:
+        atexit.register(os._exit, 0)  # the interpreter must not be taken apart under a running compiler
+
+
+def _tune() -> None:
+    gc.freeze()
+    gc.set_threshold(_GC_THRESHOLD)
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):  # macOS refuses its own hard limit
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

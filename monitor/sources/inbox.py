@@ -1,0 +1,188 @@
+"""Posted records, as a log on disk. One thread appends to it, and another reads and trims it."""
+
+import collections
+import contextlib
+import errno
+import logging
+import os
+import shutil
+import threading
+import time
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from monitor.base.counts import NOTED
+from monitor.base.stored import Changes, pack, unpack
+from monitor.sources.inbox_files import InboxFile, open_files
+from monitor.sources.port import Progress, Reader, Records
+
+log = logging.getLogger(__name__)
+
+PARTITION = "http"
+PIECE_RECORDS = 4096  # the most that `poll` returns at once, and that one decoded batch covers
+
+_KEY = "source/http"
+_FILE_BYTES = 2**25
+# Fewer records than this are cheaper to decode again, together with their neighbours, than to read alone.
+_FEWEST_KEPT_DECODED = 200
+_MOST_KEPT_DECODED_BYTES = 2**24
+_WAKING_BYTES = 2**20
+# Left to the ledger: if it could not commit, the inbox could never be trimmed.
+_RESERVE_BYTES = 2**26
+_TROUBLE_SECONDS = 5
+
+
+class InboxFull(Exception):
+    """There will be room when more of it has been scored."""
+
+
+class Inbox:
+    name = "http"
+
+    def __init__(self, folder: Path, most_bytes: int, reader: Reader, wake: threading.Event) -> None:
+        self.problem: str | None = None
+        self._folder = folder
+        self._most_bytes = most_bytes
+        self._wake = wake
+        self._files = open_files(folder) or [InboxFile(folder, 0).create()]
+        self._writing = threading.Lock()
+        self._shared = threading.Lock()  # for the files' sizes and ends, and what is kept decoded
+        self._decoded: dict[int, tuple[list[Records], int]] = {}  # by first offset: pieces, and bytes on disk
+        self._failed_at = 0.0
+        self._paused = False
+        self._reader = reader
+        self._ready: collections.deque[Records] = collections.deque()
+        self._position = 0
+        self._read = 0  # the furthest position that was committed
+        self._file, self._byte, self._offset = self._files[0], 0, self._files[0].first  # the next frame
+
+    def append(self, values: Sequence[bytes], arrival: int, batches: Sequence[Any]) -> None:
+        """Store all the records or none. `batches` holds them decoded, PIECE_RECORDS at a time."""
+        with self._writing:
+            held = sum(file.size for file in self._files)
+            if held >= self._most_bytes:
+                raise InboxFull(f"the inbox holds {self._most_bytes} bytes or more (max_inbox_bytes)")
+            try:
+                disk = shutil.disk_usage(self._folder)
+                if disk.free < min(_RESERVE_BYTES, disk.total // 10):
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+                if self._files[-1].size >= _FILE_BYTES:
+                    self._start_file()
+                file = self._files[-1]
+                size = file.append(values, arrival)
+            except OSError as error:
+                self._failed_at = time.monotonic()
+                known, self.problem = self.problem, f"cannot write {self._folder}: {error.strerror}"
+                if not known:
+                    log.warning("%s; refusing posts until there is room", self.problem)
+                raise
+            self.problem = None
+            with self._shared:
+                kept = sum(size for _, size in self._decoded.values())
+                if len(values) >= _FEWEST_KEPT_DECODED and kept < _MOST_KEPT_DECODED_BYTES:
+                    pieces = _pieces(file.end, values, [arrival] * len(values), batches)
+                    self._decoded[file.end] = pieces, size
+                file.size += size
+                file.end += len(values)
+        if kept + size > _WAKING_BYTES:
+            self._wake.set()
+
+    def restore(self, stored: Mapping[str, bytes]) -> None:
+        self._read = unpack(stored[_KEY], int) if _KEY in stored else 0
+        if self._files[-1].end < self._read:  # from an older backup; no offset may be used twice
+            self._files[-1].end = self._read
+            self._start_file()
+
+    def changes(self) -> Changes:
+        before, self._read = self._read, max(self._read, self._position)
+        return {} if before == self._read else {_KEY: pack(self._read)}
+
+    def start(self, offsets: Mapping[str, int]) -> None:
+        first = self._files[0].first
+        self._position = offsets.get(PARTITION, first)
+        if self._position < first:
+            self._miss(first, f"{self._folder} is newer than the ledger")
+
+    def poll(self, timeout: float) -> list[Records]:
+        if self.problem and time.monotonic() > self._failed_at + _TROUBLE_SECONDS:
+            self.problem = None  # or a load balancer would never send the post that succeeds
+        while not self._paused and not self._ready and self._position < self._files[-1].end:
+            self._read_on()
+        if self._paused or not self._ready:
+            return []
+        self._position = self._ready[0].offsets[-1] + 1
+        return [self._ready.popleft()]
+
+    def progress(self) -> Mapping[str, Progress]:
+        return {PARTITION: Progress(self._position, self._files[-1].end)}
+
+    def pause(self, partitions: Collection[str]) -> None:
+        self._paused = PARTITION in partitions
+
+    def trim(self, offsets: Mapping[str, int]) -> None:
+        """Delete the files that lie before a committed offset, and close the one that it falls in."""
+        needed = offsets.get(PARTITION, 0)
+        with self._writing, contextlib.suppress(OSError):  # the next commit tries again
+            while len(self._files) > 1 and self._files[0].end <= needed:
+                self._delete_oldest()
+            if self._files[-1].first < needed and self._files[-1].size:
+                self._start_file()
+                if self._files[0].end <= needed:
+                    self._delete_oldest()
+
+    def close(self) -> None:
+        """Files are open only while they are used."""
+
+    def _start_file(self) -> None:
+        self._files = [*self._files, InboxFile(self._folder, self._files[-1].end).create()]
+
+    def _delete_oldest(self) -> None:
+        self._files[0].path.unlink(missing_ok=True)
+        self._files = self._files[1:]
+
+    def _read_on(self) -> None:
+        with self._shared:
+            file = next(file for file in self._files if file.end > self._position)
+            if file is not self._file:
+                self._file, self._byte, self._offset = file, 0, file.first
+            size, end, decoded = file.size, file.end, self._decoded.pop(self._offset, None)
+        if decoded:
+            self._ready += decoded[0]
+            self._byte += decoded[1]
+            self._offset = decoded[0][-1].offsets[-1] + 1
+            return
+        values: list[bytes] = []
+        times: list[int] = []
+        start = self._byte
+        for frame in file.frames(start, size):
+            values += frame.values()
+            times += [frame.time] * frame.records
+            self._byte += frame.size
+            enough = len(values) >= PIECE_RECORDS or self._byte - start > _WAKING_BYTES
+            if enough or self._offset + len(values) in self._decoded:
+                break
+        skipped = max(0, self._position - self._offset)
+        self._ready += _pieces(self._offset + skipped, values[skipped:], times[skipped:])
+        self._offset += len(values)
+        if not values:
+            self._miss(end, f"{file.path} is damaged or cut short at byte {self._byte}")
+            self._byte, self._offset = size, end
+
+    def _miss(self, until: int, cause: str) -> None:
+        log.warning("%s; %d records were missed", cause, until - self._position)
+        self._reader.count(f"{NOTED}/records_missed", until - self._position)
+        self._position = until
+        with self._shared:
+            self._decoded = {first: kept for first, kept in self._decoded.items() if first >= until}
+
+
+def _pieces(
+    first: int, values: Sequence[bytes], times: Sequence[int], batches: Sequence[Any] = ()
+) -> list[Records]:
+    offsets = range(first, first + len(values))
+    cuts = [slice(start, start + PIECE_RECORDS) for start in range(0, len(values), PIECE_RECORDS)]
+    return [
+        Records(PARTITION, None, values[cut], offsets[cut], times[cut], batch)
+        for cut, batch in zip(cuts, batches or [None] * len(cuts), strict=True)
+    ]

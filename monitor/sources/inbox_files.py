@@ -1,0 +1,97 @@
+"""The inbox on disk: files of frames. A file is named by its first offset, and a frame is one write."""
+
+import os
+import struct
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from monitor.base.stored import pack, unpack
+
+_HEADER = struct.Struct("<IIIq")  # checksum of the rest, bytes of the payload, records, time of arrival
+_CHECKSUM_BYTES = 4
+
+
+class Frame(NamedTuple):
+    records: int
+    time: int
+    payload: bytes
+
+    @property
+    def size(self) -> int:
+        return _HEADER.size + len(self.payload)
+
+    def values(self) -> list[bytes]:
+        return unpack(self.payload, list[bytes])
+
+
+class InboxFile:
+    def __init__(self, folder: Path, first: int) -> None:
+        self.path = folder / f"{first:016d}.log"
+        self.first = self.end = first
+        self.size = 0  # of the frames that are whole and synced
+
+    def create(self) -> "InboxFile":
+        self.path.touch(0o600)
+        sync_folder(self.path.parent)
+        return self
+
+    def recover(self) -> None:
+        """Find the end. What follows the last whole frame was never acknowledged, and is cut off."""
+        written, self.size = self.size, 0
+        for frame in self.frames(0, written):
+            self.end += frame.records
+            self.size += frame.size
+        os.truncate(self.path, self.size)
+
+    def append(self, values: Sequence[bytes], time: int) -> int:
+        """Write one frame and sync it. Returns its size, which the caller adds to `size`."""
+        payload = pack(values)
+        described = _HEADER.pack(0, len(payload), len(values), time)[_CHECKSUM_BYTES:]
+        header = _HEADER.pack(zlib.crc32(payload, zlib.crc32(described)), len(payload), len(values), time)
+        with self.path.open("r+b", buffering=0) as file:
+            try:
+                file.seek(self.size)
+                file.write(header)
+                rest = memoryview(payload)
+                while rest:  # a short write raises its cause when it is continued
+                    rest = rest[file.write(rest) :]
+                os.fsync(file)
+            except OSError:
+                file.truncate(self.size)
+                raise
+        return len(header) + len(payload)
+
+    def frames(self, start: int, stop: int) -> Iterator[Frame]:
+        """Those between two places in the file, up to the first that is not whole."""
+        with self.path.open("rb") as file:
+            file.seek(start)
+            while start + _HEADER.size <= stop and len(header := file.read(_HEADER.size)) == _HEADER.size:
+                checksum, length, records, time = _HEADER.unpack(header)
+                payload = file.read(min(length, stop - start))
+                if not records or checksum != zlib.crc32(payload, zlib.crc32(header[_CHECKSUM_BYTES:])):
+                    return
+                start += _HEADER.size + length
+                yield Frame(records, time, payload)
+
+
+def open_files(folder: Path) -> list[InboxFile]:
+    paths = sorted(path for path in folder.glob("*.log") if path.stem.isdecimal())
+    files = [InboxFile(folder, int(path.stem)) for path in paths]
+    for file, following in zip(files, [*files[1:], None], strict=False):
+        file.size = file.path.stat().st_size
+        if following:
+            file.end = following.first
+        else:
+            file.recover()
+    return files
+
+
+def sync_folder(folder: Path) -> None:
+    """A new file survives a power cut only once its folder is synced."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

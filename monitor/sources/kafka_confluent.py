@@ -1,0 +1,177 @@
+"""The Kafka port on confluent-kafka."""
+
+import collections
+import contextlib
+import itertools
+import uuid
+from collections.abc import Collection, Iterator, Mapping
+from operator import itemgetter
+from typing import Any
+
+import confluent_kafka
+from confluent_kafka import (
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from monitor.sources import kafka_port as port
+from monitor.sources.kafka_port import Connection, Partition, Topic, Unavailable
+from monitor.sources.port import Records
+
+
+class Client:
+    """One of the library's three clients. It connects in the background."""
+
+    def __init__(self, kind: Any, connection: Connection, config: Mapping[str, Any]) -> None:
+        settings = connection.settings
+        complaints: collections.deque[str] = collections.deque(maxlen=20)
+        common = {
+            "bootstrap.servers": settings.kafka,
+            "client.id": "searchmon",
+            "security.protocol": connection.protocol,
+            "ssl.ca.location": settings.kafka_ca_file,
+            "ssl.certificate.location": settings.kafka_cert_file,
+            "ssl.key.location": settings.kafka_key_file or settings.kafka_cert_file,
+            "ssl.key.password": settings.kafka_key_password,
+            "sasl.mechanism": settings.kafka_sasl.upper() if connection.password else None,
+            "sasl.username": settings.kafka_user,
+            "sasl.password": connection.password,
+            "reconnect.backoff.max.ms": 1000,
+            "enable.metrics.push": False,
+            "log_level": 0,
+            "error_cb": lambda error: complaints.append(error.str()),
+        }
+        self.complaints = complaints
+        with self.explaining():
+            self.client = kind(
+                {key: value for key, value in common.items() if value is not None} | dict(config)
+            )
+
+    @contextlib.contextmanager
+    def explaining(self) -> Iterator[None]:
+        self.complaints.clear()
+        try:
+            yield
+        except KafkaException as error:
+            raise Unavailable.explained(error.args[0].str(), tuple(self.complaints)) from None
+
+
+class Admin(Client):
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(AdminClient, connection, {})
+
+    def topics(self, names: Collection[str]) -> dict[str, Topic]:
+        asked = TopicCollection(list(names))
+        topics = {}
+        with self.explaining():
+            for name, answer in self.client.describe_topics(
+                asked, request_timeout=port.TIMEOUT_MS / 1000
+            ).items():
+                failure = answer.exception()
+                if failure and (code := failure.args[0].code()) > 0:  # the library's own codes are negative
+                    raise Unavailable.topic(name, code, failure.args[0].str())
+                topic = self.result(answer)
+                topics[name] = Topic(_uuid(topic.topic_id), len(topic.partitions))
+        return topics
+
+    def offsets(self, partitions: Collection[Partition], time: int) -> dict[Partition, int]:
+        ends = {port.EARLIEST: OffsetSpec.earliest(), port.LATEST: OffsetSpec.latest()}
+        spec = ends[time] if time in ends else OffsetSpec.for_timestamp(time)
+        with self.explaining():
+            answers = self.client.list_offsets(
+                {TopicPartition(*partition): spec for partition in partitions},
+                isolation_level=IsolationLevel.READ_COMMITTED,
+                request_timeout=port.TIMEOUT_MS / 1000,
+            )
+            found = {
+                Partition(at.topic, at.partition): self.result(one).offset for at, one in answers.items()
+            }
+        return {partition: offset for partition, offset in found.items() if offset >= 0}
+
+    def result(self, future: Any) -> Any:
+        future.exception()
+        self.client.poll(0)  # runs the error callback
+        return future.result()
+
+    def close(self) -> None:
+        del self.client  # the library disconnects when the last reference goes
+
+
+def _uuid(topic_id: Any) -> str | None:
+    """As kafka-python spells it, so that the client can be changed between two starts."""
+    halves = topic_id.get_most_significant_bits(), topic_id.get_least_significant_bits()
+    return str(uuid.UUID(int=halves[0] % 2**64 << 64 | halves[1] % 2**64)) if any(halves) else None
+
+
+class Consumer(Client):
+    def __init__(self, connection: Connection, config: Mapping[str, Any] | None = None) -> None:
+        defaults = {
+            "group.id": "searchmon",  # the library wants one; it is never joined or committed to
+            "isolation.level": "read_committed",
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "auto.offset.reset": "error",
+            "enable.partition.eof": True,  # tells the position after aborted and compacted records
+            "fetch.min.bytes": port.FETCH_MIN_BYTES,
+            "fetch.wait.max.ms": port.FETCH_WAIT_MS,
+            "fetch.max.bytes": port.FETCH_MAX_BYTES,
+            "queued.max.messages.kbytes": port.FETCH_MAX_BYTES // 1024,
+            "fetch.queue.backoff.ms": 10,
+        }
+        super().__init__(confluent_kafka.Consumer, connection, defaults | dict(config or {}))
+        self._positions: dict[Partition, int] = {}
+
+    def assign(self, offsets: Mapping[Partition, int]) -> None:
+        self._positions = dict(offsets)
+        self.client.assign([TopicPartition(*partition, offset) for partition, offset in offsets.items()])
+
+    def poll(self, timeout: float) -> list[Records]:
+        with self.explaining():
+            messages = self.client.consume(port.POLL_RECORDS, timeout)
+            errors = list(map(Message.error, messages))
+            ends = [message for message in itertools.compress(messages, errors) if _is_end(message)]
+        if ends:
+            messages = [message for message, error in zip(messages, errors, strict=True) if not error]
+        batches = [
+            self._records(Partition(topic, number), list(run))
+            for topic, of_topic in itertools.groupby(messages, Message.topic)
+            for number, run in itertools.groupby(of_topic, Message.partition)
+        ]
+        for end in ends:
+            partition = Partition(end.topic(), end.partition())
+            self._positions[partition] = max(end.offset(), self._positions.get(partition, 0))
+        return batches
+
+    def _records(self, partition: Partition, messages: list[Any]) -> Records:
+        values = list(map(Message.value, messages))
+        values = values if all(values) else [value or b"" for value in values]
+        span = range(messages[0].offset(), messages[-1].offset() + 1)
+        offsets = span if len(span) == len(messages) else list(map(Message.offset, messages))
+        times = list(map(itemgetter(1), map(Message.timestamp, messages)))
+        self._positions[partition] = span.stop
+        return Records(partition.name, partition.topic, values, offsets, times)
+
+    def positions(self) -> dict[Partition, int]:
+        return dict(self._positions)
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        with self.explaining():
+            self.client.pause([TopicPartition(*partition) for partition in partitions])
+
+    def resume(self, partitions: Collection[Partition]) -> None:
+        with self.explaining():
+            self.client.resume([TopicPartition(*partition) for partition in partitions])
+
+    def close(self) -> None:
+        self.client.close()
+
+
+def _is_end(event: Any) -> bool:
+    if event.error().code() != KafkaError._PARTITION_EOF:
+        raise KafkaException(event.error())
+    return True

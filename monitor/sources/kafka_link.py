@@ -1,0 +1,94 @@
+"""Connects to Kafka in the background, so that a broker that is down holds nothing else up."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from monitor.base.errors import SettingError
+from monitor.settings.service import KafkaSettings
+from monitor.sources import kafka_port as port
+from monitor.sources.kafka_port import Admin, Connection, Consumer, Partition, Topic, Unavailable
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Session:
+    """Connected clients, and the topics as they were then."""
+
+    admin: Admin
+    consumer: Consumer
+    topics: dict[str, Topic]
+    earliest: dict[Partition, int]
+    first_wanted: dict[Partition, int]  # by `start_from`
+    ends: dict[Partition, int]
+    closing: contextlib.ExitStack
+
+
+class Link:
+    def __init__(self, settings: KafkaSettings, clock: Callable[[], int]) -> None:
+        if not (settings.kafka and settings.topic):
+            raise SettingError(
+                "--kafka needs at least one --topic" if settings.kafka else "--topic needs --kafka"
+            )
+        self.problem: str | None = f"Kafka at {settings.kafka}: connecting"
+        self._settings = settings
+        self._connection = Connection.of(settings)
+        self._library = port.library(settings)
+        self._since = None if settings.start_from is None else max(0, clock() - settings.start_from)
+        self._opened: Session | None = None
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+
+    def open(self, broken: Session | None = None) -> None:
+        """Keep trying until `take` has a session to give."""
+        threading.Thread(target=self._keep_trying, args=[broken], name="kafka-link", daemon=True).start()
+
+    def take(self) -> Session | None:
+        with self._lock:
+            session, self._opened = self._opened, None
+        return session
+
+    def complain(self, cause: object) -> None:
+        known, self.problem = self.problem or "", f"Kafka at {self._settings.kafka}: {cause}"
+        if known.partition(" (")[0] != self.problem.partition(" (")[0]:  # the details differ each time
+            log.warning("%s; trying again", self.problem)
+
+    def close(self) -> None:
+        self._closed.set()
+        if session := self.take():
+            session.closing.close()
+
+    def _keep_trying(self, broken: Session | None) -> None:
+        if broken:
+            broken.closing.close()
+        pause = _RETRY_SECONDS if broken else 0
+        while not self._closed.wait(pause):
+            pause = _RETRY_SECONDS
+            try:
+                session = self._connect()
+            except Exception as error:  # whatever a client raises, this thread has to outlive it
+                self.complain(error if isinstance(error, Unavailable) else repr(error))
+                continue
+            with self._lock:
+                self._opened = session
+            if self._closed.is_set():
+                self.close()
+            return
+
+    def _connect(self) -> Session:
+        with contextlib.ExitStack() as closing:
+            admin = closing.enter_context(contextlib.closing(self._library.Admin(self._connection)))
+            topics = admin.topics(sorted(set(self._settings.topic)))
+            partitions = [
+                Partition(name, n) for name, topic in topics.items() for n in range(topic.partitions)
+            ]
+            earliest = admin.offsets(partitions, port.EARLIEST)
+            ends = admin.offsets(partitions, port.LATEST)
+            wanted = earliest if self._since is None else ends | admin.offsets(partitions, self._since)
+            consumer = closing.enter_context(contextlib.closing(self._library.Consumer(self._connection)))
+            return Session(admin, consumer, topics, earliest, wanted, ends, closing.pop_all())

@@ -1,0 +1,160 @@
+"""The Kafka port on kafka-python."""
+
+import collections
+import contextlib
+import logging
+from collections.abc import Collection, Iterator, Mapping
+from operator import attrgetter
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from kafka.errors import KafkaError
+
+from monitor.sources import kafka_port as port
+from monitor.sources.kafka_port import Connection, Partition, Topic, Unavailable
+from monitor.sources.port import Records
+
+_COLUMNS = attrgetter("value"), attrgetter("offset"), attrgetter("timestamp")
+_complaints: collections.deque[str] = collections.deque(maxlen=20)
+
+
+class _ComplaintHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _complaints.append(record.getMessage())
+
+
+# Why a connection failed is only in the library's log, which repeats it many times a second.
+logging.getLogger("kafka").addHandler(_ComplaintHandler(logging.WARNING))
+logging.getLogger("kafka").propagate = False
+
+
+@contextlib.contextmanager
+def explaining() -> Iterator[None]:
+    _complaints.clear()
+    try:
+        yield
+    except (KafkaError, OSError) as error:
+        raise Unavailable.explained(error, tuple(_complaints)) from None
+
+
+def connect(kind: Any, connection: Connection, **config: Any) -> Any:
+    """One of the library's three clients, once it has reached a broker."""
+    settings = connection.settings
+    with explaining(), contextlib.ExitStack() as on_failure:
+        if connection.password:
+            on_failure.callback(_blame_the_login)
+
+        # A constructor that cannot reach a broker would leave its network thread behind.
+        def network(**options: Any) -> Any:
+            made = kind.DEFAULT_CONFIG["kafka_client"](**options)
+            on_failure.callback(made.close)
+            return made
+
+        client = kind(
+            bootstrap_servers=settings.kafka,
+            client_id="searchmon",
+            security_protocol=connection.protocol,
+            ssl_context=connection.tls,
+            sasl_mechanism=settings.kafka_sasl.upper() if connection.password else None,
+            sasl_plain_username=settings.kafka_user,
+            sasl_plain_password=connection.password,
+            bootstrap_timeout_ms=port.TIMEOUT_MS,
+            reconnect_backoff_max_ms=1000,
+            kafka_client=network,
+            **config,
+        )
+        on_failure.pop_all()
+        return client
+
+
+def _blame_the_login() -> None:
+    """The library discards the broker's refusal when the end of the connection arrives with it."""
+    if any("socket disconnected" in complaint for complaint in tuple(_complaints)):
+        _complaints.append("the broker hung up during the login")
+
+
+def consumer(connection: Connection, **config: Any) -> Any:
+    defaults = {
+        "isolation_level": "read_committed",
+        "enable_auto_commit": False,
+        "auto_offset_reset": "none",
+        "allow_auto_create_topics": False,
+        "fetch_min_bytes": port.FETCH_MIN_BYTES,
+        "fetch_max_wait_ms": port.FETCH_WAIT_MS,
+        "fetch_max_bytes": port.FETCH_MAX_BYTES,
+        "max_poll_records": port.POLL_RECORDS,
+        "check_crcs": False,  # librdkafka's default too
+        "metrics_enabled": False,
+    }
+    return connect(KafkaConsumer, connection, **defaults | config)
+
+
+class Admin:
+    def __init__(self, connection: Connection) -> None:
+        self.client = connect(KafkaAdminClient, connection, request_timeout_ms=port.TIMEOUT_MS)
+        try:
+            # The admin client would ask for all metadata before each request for offsets.
+            self._offsets = consumer(connection)
+        except Unavailable:
+            self.client.close()
+            raise
+
+    def topics(self, names: Collection[str]) -> dict[str, Topic]:
+        with explaining():
+            described = self.client.describe_topics(list(names))
+        topics = {}
+        for topic in described:
+            if code := topic["error_code"]:
+                raise Unavailable.topic(topic["name"], code, f"error {code}")
+            identity = topic.get("topic_id") and str(topic["topic_id"])
+            topics[topic["name"]] = Topic(identity, len(topic["partitions"]))
+        return topics
+
+    def offsets(self, partitions: Collection[Partition], time: int) -> dict[Partition, int]:
+        asked = [TopicPartition(*partition) for partition in partitions]
+        with explaining():
+            if time == port.EARLIEST:
+                found = self._offsets.beginning_offsets(asked, port.TIMEOUT_MS)
+            elif time == port.LATEST:
+                found = self._offsets.end_offsets(asked, port.TIMEOUT_MS)
+            else:
+                answers = self._offsets.offsets_for_times(dict.fromkeys(asked, time), port.TIMEOUT_MS)
+                found = {partition: answer.offset for partition, answer in answers.items() if answer}
+        return {Partition(*partition): offset for partition, offset in found.items()}
+
+    def close(self) -> None:
+        self._offsets.close()
+        self.client.close()
+
+
+class Consumer:
+    def __init__(self, connection: Connection, **config: Any) -> None:
+        self.client = consumer(connection, **config)
+
+    def assign(self, offsets: Mapping[Partition, int]) -> None:
+        self.client.assign([TopicPartition(*partition) for partition in offsets])
+        for partition, offset in offsets.items():
+            self.client.seek(TopicPartition(*partition), offset)
+
+    def poll(self, timeout: float) -> list[Records]:
+        with explaining():
+            polled = self.client.poll(timeout * 1000)
+        batches = []
+        for partition, records in polled.items():
+            values, offsets, times = (list(map(column, records)) for column in _COLUMNS)
+            values = values if all(values) else [value or b"" for value in values]
+            batches.append(Records(Partition(*partition).name, partition.topic, values, offsets, times))
+        return batches
+
+    def positions(self) -> dict[Partition, int]:
+        with explaining():
+            return {Partition(*each): self.client.position(each, 0) for each in self.client.assignment()}
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        self.client.pause(*(TopicPartition(*partition) for partition in partitions))
+
+    def resume(self, partitions: Collection[Partition]) -> None:
+        self.client.resume(*(TopicPartition(*partition) for partition in partitions))
+
+    def close(self) -> None:
+        self.client.close(timeout_ms=port.TIMEOUT_MS)
