@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from monitor.ledger.entry import Entry
 from monitor.settings.core import Window
 from monitor.windows.segments import Segment
+from monitor.windows.sums import Sums
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class View:
     counts: Mapping[str, int]
     segments: Mapping[Segment, int]  # those that are kept
     markers: Sequence[tuple[int, str]]  # in the order of time
+    sums: Sums  # only to be read
 
 
 class Analysis(Protocol):

@@ -1,14 +1,27 @@
 """The analyses that run: each has an observer in every worker, and its own half in every reporter."""
 
+from monitor.analysis.per_query import PerQuery
 from monitor.analysis.port import Analysis
+from monitor.analysis.worst import WorstQueries
+from monitor.scoring.frequent import FrequentQueries
+from monitor.scoring.per_query import PerQueryObserver
 from monitor.scoring.scored import Observer
+from monitor.scoring.worst import WorstObserver
 from monitor.settings import Settings
 
 
 def observers(settings: Settings, *, live: bool) -> list[Observer]:
     """`live` is False over files, where nothing is stored and memory need not be bounded."""
-    return []
+    frequent = FrequentQueries()
+    return [
+        WorstObserver(frequent, [window.length for window in settings.window if live], live=live),
+        *([PerQueryObserver(settings.measure)] if settings.per_query and not live else []),
+    ]
 
 
 def analyses(settings: Settings, *, live: bool) -> list[Analysis]:
-    return []
+    worst = WorstQueries(settings.window, live=live)
+    return [
+        worst,
+        *([PerQuery(settings.measure)] if settings.per_query and not live else []),
+    ]

@@ -96,7 +96,8 @@ class Reporter:
     @property
     def view(self) -> View:
         """Read it under `lock`."""
-        return View(self.standing.complete_until, self._counts, self._sums.segments.rows, self._markers)
+        end = self.standing.complete_until
+        return View(end, self._counts, self._sums.segments.rows, self._markers, self._sums)
 
     def fold(self, entry: Entry) -> None:
         with self.lock:

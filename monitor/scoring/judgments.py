@@ -76,11 +76,10 @@ class Judgments:
             self._add_scopes(judged.scopes)
         self.edits += self._count > before
 
-    def queries(self) -> tuple[int, int]:
-        """How many queries have judgments, and how many of them have been searched since they were read."""
-        keys = np.concatenate([self.files.rows["key"], self.events.rows["key"][: self._count]])
-        matched = np.concatenate([self.files.matched, self.events.matched[: self._count]])
-        return len(np.unique(keys)), len(np.unique(keys[matched]))
+    def matched(self) -> tuple[int, int]:
+        """How many judgments there are, and how many of them a search has asked for since they were read."""
+        asked = np.count_nonzero(self.files.matched) + np.count_nonzero(self.events.matched[: self._count])
+        return len(self.files.rows) + self._count, int(asked)
 
     def changes(self) -> Changes:
         if self._stored_count == self._count:

@@ -1,11 +1,12 @@
 """Searches with their grades, as observers see them."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 import numpy as np
 
 from monitor.base.arrays import Floats
-from monitor.base.stored import Stateful
+from monitor.base.stored import Changes, Stateful
 from monitor.base.tables import END
 from monitor.base.times import SECOND
 from monitor.formats.rows import LISTED, PURCHASED
@@ -54,6 +55,16 @@ class Observer(Stateful, Protocol):
 
     def drain(self, complete_until: int | None) -> bytes | None:
         """What it found since the last call, if anything."""
+
+
+class Forgetful:
+    """For an observer that stores nothing of its own."""
+
+    def changes(self) -> Changes:
+        return {}
+
+    def restore(self, stored: Mapping[str, bytes]) -> None:
+        """There is nothing to take up."""
 
 
 def _behaviour(searches: Searches) -> Behaviour:

@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.console import Console, RenderableType
 
+from monitor.outputs.terminal.queries import query_tables
 from monitor.outputs.terminal.scores import score_tables
 from monitor.settings import Settings
 
@@ -12,6 +13,7 @@ Section = Callable[[dict[str, Any], Settings], Iterable[RenderableType]]
 
 _SECTIONS: list[Section] = [
     score_tables,
+    query_tables,
 ]
 _WIDTH_OF_A_PIPE = 10_000
 
