@@ -12,6 +12,7 @@ from monitor.base.times import NEVER, SECOND
 from monitor.formats.rows import (
     CLICK,
     EXCLUDED,
+    FUTURE,
     GLIMPSE,
     IMPRESSION,
     PURCHASED,
@@ -44,7 +45,7 @@ GROUP = np.dtype(
 class Groups(NamedTuple):
     groups: Rows  # GROUP
     members: Rows  # SORTABLE: the item is a pending row; a record and its retry have equal keys
-    purchases: Rows  # SORTABLE: the purchase's time, nothing, and its search in the memory
+    purchases: Rows  # SORTABLE: the purchase's time, its FUTURE flag, and its search in the memory
 
 
 def gather(
@@ -204,7 +205,7 @@ def _gather(
             outcome = _after_hold(record, memory.rows[scored], rules)
             if outcome == outcomes.LATE_PURCHASE:
                 memory.rows[scored].flags |= PURCHASED
-                put(found.purchases, purchases, record.time, 0, scored)
+                put(found.purchases, purchases, record.time, record.flags & FUTURE, scored)
                 purchases += 1
             histogram[outcome] += 1
             store.due[index] = GONE

@@ -67,6 +67,7 @@ class Joiner:
             searches = self.memory.remembered.rows[found["item"]]
             seconds_since = (found["major"] // SECOND - searches["second"]).astype(np.int32)
             purchases["time"], purchases["user_bucket"] = found["major"], searches["user_bucket"]
+            purchases["future"] = found["minor"]
             purchases["search_time"] = (found["major"] // SECOND - seconds_since) * SECOND
             for column, ids in enumerate(self.memory.labels[found["item"]].T[: labels.shape[1]]):
                 # A column that other settings filled may since have been given to another dimension.

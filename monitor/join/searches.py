@@ -35,7 +35,7 @@ SEARCH = np.dtype(
 )
 GRADE = np.dtype([("doc", "i8"), ("grade", "f8"), ("rank", "i8")])
 # A purchase that came after the feedback window, the first of its search.
-PURCHASE = np.dtype([("time", "i8"), ("search_time", "i8"), ("user_bucket", "i8")])
+PURCHASE = np.dtype([("time", "i8"), ("search_time", "i8"), ("user_bucket", "i8"), ("future", "?")])
 
 # Flags, beside those of monitor.formats.rows.
 SUPERSEDED = 256

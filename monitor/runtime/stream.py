@@ -8,7 +8,7 @@ import numpy as np
 from monitor.base.arrays import Ints
 from monitor.base.counts import DROPPED, NOTED
 from monitor.base.stored import Changes, pack, unpack
-from monitor.base.times import NEVER
+from monitor.base.times import HOUR, NEVER
 from monitor.formats.batch import Batch
 from monitor.formats.decoder import Decoder
 from monitor.formats.rows import PLACE_SHIFT
@@ -25,6 +25,7 @@ _TIME_KEY = "stream_time"
 # Beside `max_pending` searches, what may be held for each.
 _RECORDS_PER_SEARCH = 8
 _WORDS_PER_SEARCH = 256
+_WORKER_SKEW = HOUR  # a window shows a worker's searches while it leads the slowest by no more than this
 _PAUSE_FROM = 0.75  # of the limits
 
 
@@ -65,7 +66,7 @@ class Stream:
         if replayed < len(offsets):
             self._placed(batch, name, offsets[replayed:])
             due = self._holds.arrive(name, batch.rows, now)
-            self.worker.take(batch, now)
+            self.worker.take(batch, self.clock.time or now)
             self._pending.add(batch.rows, batch.words, due)
             self._checkpoint.advance(name, int(offsets[-1]) + 1)
             self._unscored += len(batch.rows)
@@ -121,7 +122,7 @@ class Stream:
     def _replay(self, name: str, batch: Batch, now: int) -> None:
         rows, words, due = self._checkpoint.replay(name, batch.rows, batch.words)
         self._holds.doubt_again(name, rows, due, now)
-        self.worker.labels.admit(batch.tags, now)
+        self.worker.labels.admit(batch.tags, self.clock.time or now)
         self._pending.add(rows, words, due)
 
     def _give_up(self, name: str, before: int) -> None:
@@ -138,8 +139,9 @@ class Stream:
         self._unscored = 0
         windows = [window.length for window in self._settings.window]
         # In a group the windows end at the slowest worker's time, which this one does not know.
+        now = self.clock.time or until
         self.worker.score(
-            until, self.clock.time or until, windows, self._complete_until() if self._alone else None
+            until, now, windows, now - self._settings.hold - (0 if self._alone else _WORKER_SKEW)
         )
 
     def _may_be_full(self) -> bool:

@@ -7,9 +7,12 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.base.arrays import Floats, Ints
-from monitor.base.times import ALWAYS, SECOND, SLICE
+from monitor.base.times import ALWAYS, HOUR, SECOND, SLICE
 
 BUCKETS = 30
+# Searches far ahead of the windows need a slice each. A few are wild; many are a shuffled log.
+_FAR_AHEAD = 2 * HOUR
+_MOST_FAR_AHEAD = 1000
 
 
 class Slices(Struct):
@@ -17,6 +20,7 @@ class Slices(Struct):
     segments: list[tuple[str, str]]  # dimension and segment
     discovered: bool  # the dimensions are the keys found, so a search had none of those not listed
     windows: list[int]  # the lengths of the windows that the slices are fine enough for
+    reached: int | None  # provided that they end no earlier than this
     # Per row.
     start: Ints  # ALWAYS for searches that no window will show
     segment: Ints
@@ -48,4 +52,6 @@ def slice_starts(times: Ints, windows: Sequence[int], end: int | None) -> Ints:
         grain = math.gcd(grain, bucket_length(window))
         shown = slice(None) if end is None else times >= first_bucket(window, end)
         starts[shown] = times[shown] // grain * grain
+    if end is not None and np.count_nonzero(far := times > end + _FAR_AHEAD) > _MOST_FAR_AHEAD:
+        starts[far] = ALWAYS
     return starts

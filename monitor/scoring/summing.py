@@ -24,11 +24,14 @@ def sum_slices(
     """`end` is a time that the windows have reached, if one is known."""
     searches, count = scored.searches, len(scored.searches.rows)
     starts = slice_starts(np.concatenate([searches.rows["time"], searches.purchases["time"]]), windows, end)
-    starts[:count][searches.having(FUTURE)] = ALWAYS
-    dimensions = [
-        index for index, column in enumerate(scored.labels.columns) if column and column.kind == "segment"
-    ]
+    starts[np.concatenate([searches.having(FUTURE), searches.purchases["future"]])] = ALWAYS
     labels = np.concatenate([searches.labels, searches.purchase_labels])
+    # A key that only dropped searches had must not become a dimension.
+    dimensions = [
+        index
+        for index, column in enumerate(scored.labels.columns)
+        if column and column.kind == "segment" and (not discovered or labels[:, index].any())
+    ]
 
     rows_of = np.empty((len(starts), 1 + len(dimensions)), np.int64)
     numbering, rows = Numbering.sized(rows_of.size), np.empty((rows_of.size, 2), np.int64)
@@ -55,7 +58,7 @@ def sum_slices(
     order = np.argsort(codes)
     segment = order[np.searchsorted(codes, code, sorter=order)]
     names = [_name(code, scored.labels) for code in codes]
-    return Slices(layout.columns, names, discovered, list(windows), start.copy(), segment, sums)
+    return Slices(layout.columns, names, discovered, list(windows), end, start.copy(), segment, sums)
 
 
 def _name(code: int, labels: Labels) -> tuple[str, str]:

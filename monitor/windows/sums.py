@@ -10,9 +10,12 @@ from monitor.base.stored import pack, unpack
 from monitor.base.times import ALWAYS
 from monitor.formats.tags import NONE
 from monitor.join.labels import is_asked_for
-from monitor.scoring.slices import Slices, bucket_length, first_bucket
+from monitor.scoring.slices import BUCKETS, Slices, bucket_length, first_bucket
 from monitor.settings.core import ALL
 from monitor.windows.segments import Caps, Segment, Segments
+
+# Per window, for the buckets that it has yet to reach, as when one worker is far ahead of another.
+_MOST_BYTES_AHEAD = 2**27
 
 
 class _Stored(msgspec.Struct):
@@ -56,7 +59,8 @@ class Sums:
         _add_rows(self._total, rows, sums)
         for window in self._buckets.keys() & slices.windows:
             buckets, starts = self._buckets[window], start - start % bucket_length(window)
-            oldest = ALWAYS + 1 if end is None else first_bucket(window, end)
+            ends = [time for time in (end, slices.reached) if time is not None]
+            oldest = first_bucket(window, max(ends)) if ends else ALWAYS + 1
             for bucket in np.unique(starts[starts >= oldest]).tolist():
                 if bucket not in buckets:
                     buckets[bucket] = np.zeros_like(self._total)
@@ -65,6 +69,9 @@ class Sums:
     def expire(self, end: int) -> None:
         for window, buckets in self._buckets.items():
             for start in [start for start in buckets if start < first_bucket(window, end)]:
+                del buckets[start]
+            ahead = sorted(start for start in buckets if start >= end)
+            for start in ahead[: -max(_MOST_BYTES_AHEAD // self._total.nbytes, 2 * BUCKETS)]:
                 del buckets[start]
 
     def read(self, window: int | None, end: int | None, segments: Sequence[Segment]) -> Floats:

@@ -1,0 +1,117 @@
+"""Stream time, holds and the memory of ids."""
+
+from monitor.base.times import DAY
+from tests.support.core import NOON, Live, click, score, search
+
+LATER = NOON + 30 * DAY
+
+
+def clicked_searches(count, gap, first=0):
+    searches = [search(f"s{n}", n * gap) for n in range(first, first + count)]
+    return searches, [click(f"s{n}", "a", n * gap + min(gap / 2, 100)) for n in range(first, first + count)]
+
+
+def test_a_search_is_scored_when_its_hold_ends_and_then_leaves_the_windows():
+    live = Live()
+    live.send([search("s"), click("s", "b", 0)])
+    live.wait(149)
+    assert live.report()["searches"] == 0
+    live.wait(2)
+    assert [score(live.report(window), "RR") for window in live.reporter.windows] == [0.5] * 4
+    live.wait(310)
+    assert [score(live.report(window), "RR") for window in live.reporter.windows] == [None, 0.5, 0.5, 0.5]
+
+
+def test_time_stands_still_while_a_source_is_unreachable():
+    live = Live()
+    live.send([search("s")])
+    for _ in range(2):
+        live.now += 600_000
+        live.tick(reachable=False)
+    live.send([click("s", "a", 5)])
+    live.wait(160)
+    assert score(live.report(), "RR") == 1
+
+
+def test_a_sparse_old_log_sent_record_by_record_loses_no_click():
+    live = Live(now=LATER)
+    for searched, clicked in zip(*clicked_searches(30, gap=3600), strict=True):
+        for event in (searched, clicked, clicked | {"doc_id": "b"}):
+            live.send([event])
+    live.wait(240)
+    assert (live.report()["searches"], live.report()["events"]["dropped"]) == (30, {})
+
+
+def test_the_faster_partition_is_paused_and_every_click_joins():
+    live = Live(now=LATER)
+    searches, clicks = clicked_searches(2000, gap=10)
+    live.write(searches, "searches")
+    live.write(clicks, "clicks")
+    most_pending = 0
+    while live.positions != {"searches": 2000, "clicks": 2000}:
+        for partition, speed in (("searches", 100), ("clicks", 20)):
+            if partition not in live.paused:
+                live.read(partition, speed)
+        live.tick()
+        most_pending = max(most_pending, live.reporter.standing.pending_searches)
+    live.wait(240)
+    assert (live.report()["searches"], score(live.report(), "RR")) == (2000, 1)
+    assert most_pending < 200
+
+
+def test_wild_timestamps_move_nothing_and_are_scored():
+    live = Live(now=LATER)
+    searches, clicks = clicked_searches(20, gap=1)
+    live.send(searches)
+    for name, timestamp in (("past", 0), ("soon", LATER - DAY), ("future", "2099-01-01T00:00:00Z")):
+        live.send([search(name, timestamp=timestamp)])
+    live.send(clicks)
+    live.wait(240)
+    assert (live.report()["searches"], live.report()["events"]["pending"]) == (23, 0)
+    assert (live.report("1h")["searches"], score(live.report("1h"), "RR")) == (20, 1)
+
+
+def test_a_retry_is_a_duplicate_and_a_stalled_click_is_late_until_the_id_is_forgotten():
+    live = Live(id_memory="2h")
+    batch = [search("s"), click("s", "a")]
+    live.send([*batch, search("t")])
+    live.wait(3600, step=300)
+    live.restart(id_memory="2h")
+    live.send([*batch, click("t", "a")])
+    live.wait(200)
+    assert (live.report()["searches"], live.report()["events"]["dropped"]) == (2, {"duplicate": 2, "late": 1})
+    live.wait(4000, step=100)
+    assert not [key for key in live.stored if key.startswith("ids/")]
+    live.send(batch)
+    live.wait(200)
+    assert live.report()["searches"] == 3
+
+
+def test_only_the_newest_ids_are_remembered():
+    live = Live(now=LATER, max_ids=1500)
+    for first in range(0, 5000, 500):
+        live.send(clicked_searches(500, gap=1, first=first)[0])
+    live.wait(240)
+    live.restart(max_ids=1500)
+    live.send(clicked_searches(5000, gap=1)[0][3400:])
+    live.wait(240)
+    assert (live.report()["searches"], live.report()["events"]["dropped"]) == (5100, {"duplicate": 1500})
+
+
+def test_past_max_pending_the_oldest_are_scored_early_and_counted():
+    live = Live(max_pending=100)
+    live.send([search(f"s{n}", -n / 1000) for n in range(250)])
+    assert live.reporter.standing.pending_searches <= 100
+    assert live.reporter.snapshot().counts["noted/searches_scored_early"] == live.report()["searches"]
+    live.wait(160)
+    assert live.report()["searches"] == 250
+
+
+def test_pending_records_that_the_source_lost_are_counted_as_dropped():
+    live = Live()
+    live.send([search("s"), search("t")])
+    live.restart()
+    live.positions["main"] = 1
+    live.wait(160)
+    events = live.report()["events"]
+    assert (events["used"], events["pending"], events["dropped"]) == (1, 0, {"unmatched": 1})
