@@ -1,0 +1,47 @@
+# Needs only Python and make. Without uv on PATH, one is installed under .tools/.
+PYTHON ?= python3
+OWN_UV := $(CURDIR)/.tools/uv/bin/uv
+UV_TO_INSTALL := $(if $(shell command -v uv),,.tools/uv/bin/uv)
+RUN := $(if $(UV_TO_INSTALL),"$(OWN_UV)",uv) run --frozen
+
+.DELETE_ON_ERROR:
+.PHONY: help demo up test lint format generate bench kill-test
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+demo: | $(UV_TO_INSTALL) ## Run the service on simulated traffic; ARGS="--listen 127.0.0.1:9771"
+	$(RUN) --no-dev searchmon demo $(ARGS)
+
+up: .env ## Start the compose stack, with the simulator
+	docker compose --profile simulator up --build --detach
+	@echo "Grafana: http://127.0.0.1:3000 (admin)   The page: http://127.0.0.1:9770   Passwords: .env"
+
+test: | $(UV_TO_INSTALL) ## Run the tests; ARGS=tests/join runs some
+	$(RUN) python deploy/image/compile_kernels.py  # once, or both test processes would
+	$(RUN) pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: | $(UV_TO_INSTALL) ## Check style, types and the import rules
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+format: | $(UV_TO_INSTALL) ## Format the code
+	$(RUN) ruff check --fix-only .
+	$(RUN) ruff format .
+
+generate: | $(UV_TO_INSTALL) ## Rewrite the dashboards, the golden /metrics and the generated docs tables
+	$(RUN) python -m deploy.grafana
+	$(RUN) python -m tests.outputs.test_metrics
+	$(RUN) python -m tests.scoring.test_measure_docs
+
+bench: | $(UV_TO_INSTALL) ## Run the benchmark; ARGS=--help lists its parts
+	$(RUN) --group bench python -m benchmarks $(ARGS)
+
+.env:
+	umask 077 && $(PYTHON) -c 'from secrets import token_hex as new; print(f"SEARCHMON_TOKEN={new()}\nGRAFANA_PASSWORD={new(16)}")' >$@
+
+.tools/uv/bin/uv:
+	$(PYTHON) -m pip install --quiet --target .tools/uv uv || \
+		{ $(PYTHON) -m venv .tools/uv && .tools/uv/bin/pip install --quiet uv; }
