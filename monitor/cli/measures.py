@@ -20,4 +20,4 @@ def measures() -> None:
     for title, rows in listings():
         with page.section(title):
             page.write_dl(rows, col_max=36)
-    click.echo(page.getvalue(), nl=False)
+    click.echo(page.getvalue().encode(), nl=False)

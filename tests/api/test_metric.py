@@ -6,11 +6,9 @@ import pytest
 from river import utils
 
 from monitor import Metric, evaluate
-from monitor.scoring.measures import definitions
+from tests.support.measures import EVERY
 
-NAMES = [
-    f"{one.name}@{0.5 if one.name == 'IPrec' else 4}" for one in definitions() if one.kind != "behaviour"
-]
+NAMES = [name for name, definition in EVERY.items() if definition.kind != "behaviour"]
 
 
 def random_searches(count):

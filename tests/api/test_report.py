@@ -8,13 +8,10 @@ from click.testing import CliRunner
 
 from monitor import Metric, SettingError, UserError, evaluate, report
 from monitor.cli import main
-from monitor.scoring.measures import definitions
 from monitor.simulator import log
 from monitor.simulator.traffic import Traffic
+from tests.support.measures import EVERY
 
-EVERY = [
-    one.name + {"cutoff": "@3", "recall": "@0.5", None: ""}[one.at and one.at.name] for one in definitions()
-]
 SEARCH = {"type": "search", "search_id": 1, "query": "shoes", "results": ["a", "b"]}
 CLICK = {"type": "click", "search_id": 1, "doc_id": "b"}
 
@@ -34,7 +31,7 @@ def test_dicts_lines_and_files_give_what_the_command_prints(tmp_path):
     right = json.loads(printed.stdout)
     assert {score["measure"] for score in right["scores"]} == set(EVERY)
     for source in (events, iter(lines), map(str.encode, lines), path, str(path)):
-        assert json.loads(json.dumps(report(source, measures=EVERY, by="device").json)) == right
+        assert json.loads(json.dumps(report(source, measures=list(EVERY), by="device").json)) == right
 
 
 @pytest.mark.parametrize("basis", ["judgments", "clicks"])
@@ -56,11 +53,10 @@ def test_events_rankings_and_metrics_agree_on_every_measure(basis):
                 else {"type": "click", "action": action}
             )
             events.append({"search_id": at, "doc_id": doc, **said})
-    defined = dict(zip(EVERY, definitions(), strict=True))
-    names = [name for name in EVERY if basis in defined[name].bases]
+    names = [name for name in EVERY if basis in EVERY[name].bases]
     right = values(report(events, measures=names), basis)
 
-    ranked = [name for name in names if defined[name].kind != "behaviour"]
+    ranked = [name for name in names if EVERY[name].kind != "behaviour"]
     got = evaluate(rankings, grades, ranked, basis=basis).values
     for name in set(names) - set(ranked):
         metric = Metric(name)

@@ -1,0 +1,6 @@
+"""One name for each measure that is defined."""
+
+from monitor.scoring.measures import definitions
+
+_AFTER = {"cutoff": "@3", "recall": "@0.5"}
+EVERY = {one.name + (_AFTER[one.at.name] if one.at else ""): one for one in definitions()}
