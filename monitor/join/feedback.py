@@ -65,11 +65,14 @@ def write_clicks(
             count += 1
     if count > 1:
         sort_span(named, 0, count)
-    # A document that is not in the list is one result, at the best position that any feedback gave it.
-    doc = rank = 0
+    # Where the list cannot say which result is meant, a document has the best position that it was given.
+    doc = best = 0
     for at in range(count):
         if named[at].major != doc or doc == 0:
-            doc, rank = named[at].major, named[at].minor
+            doc, best = named[at].major, named[at].minor
+        rank = named[at].minor
+        if rank > search.results or words[search.results_at + rank - 1] == 0:
+            rank = best
         named[at].major, named[at].minor = rank, doc if rank == _NOT_RETRIEVED else 0
     if count > 1:
         sort_span(named, 0, count)

@@ -73,12 +73,12 @@ def _after_hold(record: Row, search: Row, rules: Rules) -> int:
         return outcomes.DUPLICATE | (
             outcomes.ID_REUSED if abs(delay) > rules.hold and not _retried(record, search) else 0
         )
+    if record.flags & PURCHASED and not search.flags & PURCHASED and delay >= -rules.feedback_window:
+        return outcomes.LATE_PURCHASE
     if abs(delay) <= rules.feedback_window + SECOND and _retried(record, search):
         return outcomes.DUPLICATE
     if record.kind != CLICK:
         return outcomes.LATE
-    if record.flags & PURCHASED and not search.flags & PURCHASED and delay >= -rules.feedback_window:
-        return outcomes.LATE_PURCHASE
     return outcomes.LATE | outcomes.LATE_FEEDBACK | delayed_by(delay)
 
 

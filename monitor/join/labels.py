@@ -52,6 +52,8 @@ def is_asked_for(dimension: str, by: tuple[tuple[str, ...], ...]) -> bool:
 class Labels:
     def __init__(self, limits: Limits, by: tuple[tuple[str, ...], ...]) -> None:
         self._limits, self._by = limits, by
+        # A dimension that is asked for by name is there even if no search has its key.
+        self._named = {word_of(tag): tag for tag in (segment_tag(",".join(keys), OTHER) for keys in by)}
         self._labels: dict[int, _Label] = {}
         self.columns: list[Column | None] = []  # None where one was given up
         self.tags: dict[int, Tag] = {}  # by label id, which counts from 1
@@ -63,7 +65,7 @@ class Labels:
 
     def admit(self, tags: Mapping[int, Tag], now: int) -> None:
         self._hour = now // HOUR
-        for word, tag in tags.items():
+        for word, tag in (*self._named.items(), *tags.items()):
             label = self._labels.get(word) or self._admit(word, tag)
             if label and label.used_hour != self._hour:
                 label.used_hour = self._labels[word & ~VALUE_MASK].used_hour = self._hour

@@ -30,7 +30,7 @@ _SPARE_SEGMENTS = 4
 
 def live_caps(settings: Settings) -> Caps:
     idle = max(DAY, *(window.length for window in settings.window), 0)
-    return Caps(settings.max_dimensions, settings.max_segments, idle)
+    return Caps(max(settings.max_dimensions, len(settings.by)), settings.max_segments, idle)
 
 
 def _label_limits(settings: Settings, live: bool) -> Limits:

@@ -24,6 +24,7 @@ def test_dimensions_are_the_keys_or_those_named():
     }
     crossed = {"device,locale=tv,de": 1, "device,locale=7,__none__": 1, "device,locale=__none__": 1}
     assert counts(offline_report(events, by=["device,locale"])) == crossed
+    assert counts(offline_report(events, by=["shop"])) == {"shop=__none__": 3}
 
 
 def test_long_values_are_shortened_and_stay_apart():
