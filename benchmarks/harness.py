@@ -16,7 +16,7 @@ from rich.table import Table
 
 REPEATS = int(os.environ.get("BENCH_REPEATS", 3))
 # Logs are large and slow to write, so they are kept between runs.
-WORK = Path(os.environ.get("BENCH_DIR", Path(__file__).parent.parent / ".cache" / "bench"))
+WORK = Path(os.environ.get("BENCH_DIR", Path(__file__).parent.parent / ".bench_cache"))
 PEERS = Path(__file__).parent / "peers"
 SEARCHMON = (sys.executable, "-m", "monitor")
 

@@ -12,8 +12,10 @@ import click
 
 from monitor.base.errors import SettingError
 from monitor.base.times import MINUTE, NEVER, SECOND, format_duration, parse_duration
-from monitor.settings import load
+from monitor.cli.options import with_settings
+from monitor.settings import Settings, load
 from monitor.settings.fields import assignment, count, duration, number
+from monitor.settings.service import ListenSettings
 from monitor.simulator.traffic import DEFAULT_START, MAX_RATE, Fault, Traffic
 
 _SEARCHES = 10_000
@@ -137,5 +139,9 @@ def _fault(
 
 
 @click.command()
-def demo() -> None:
-    raise NotImplementedError
+@with_settings(ListenSettings)
+def demo(settings: Settings) -> None:
+    """Run the service on simulated traffic, with no broker."""
+    from monitor.runtime import demo
+
+    demo.demo(settings)

@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.base.arrays import Bools, Ints, Rows
 from monitor.base.errors import SettingError, did_you_mean
+from monitor.base.interleaving import random_swap, team_draft
 from monitor.simulator.shop import CANDIDATES, PAGE, SEGMENTS, SHOWN, shop
 from monitor.simulator.traffic import Fault, Traffic
 from monitor.simulator.visits import Block
@@ -33,10 +34,22 @@ def served_lists(block: Block, traffic: Traffic) -> Lists:
     searches = block.searches
     columns, lengths, fields = usual_lists(searches, {})
     lengths[block.rng("scrolling").random(len(searches)) < 0.15] *= 2
+    better = shop().better_order[searches["query"]]
+    draw = block.rng("experiments").random(len(searches))
+    interleaved = (draw < traffic.interleave) & (lengths > 0)
+    randomized = (draw >= 1 - traffic.randomize) & (lengths > 0) & ~interleaved
     if traffic.ab_test:
-        treated = searches["treated"] == 1
-        columns[treated] = shop().better_order[searches["query"][treated]]
+        treated = (searches["treated"] == 1) & ~interleaved & ~randomized
+        columns[treated] = better[treated]
         fields = [_VARIANTS[variant] for variant in searches["treated"].tolist()]
+    keys, usual = searches["key"].tolist(), list(range(SHOWN))
+    for search in np.flatnonzero(interleaved).tolist():
+        rankings = {"control": usual, "v2": better[search].tolist()}
+        columns[search, :PAGE], field = team_draft(keys[search], "ranker-interleaved", rankings, PAGE)
+        lengths[search], fields[search] = PAGE, {"interleaving": field}
+    for search in np.flatnonzero(randomized).tolist():
+        columns[search], swapped = random_swap(keys[search], usual)
+        fields[search] = {"randomized": swapped}
     if traffic.fault:
         columns[_broken(block, traffic.fault)] = np.arange(CANDIDATES, CANDIDATES + SHOWN)
     return Lists(columns, lengths, fields)

@@ -4,7 +4,7 @@ import random
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta, timezone
 
-from tests.support.oracle import DAY, MINUTE, Rules
+from tests.support.oracle import MINUTE, Rules
 
 START = 1_798_884_000_000  # 2027-01-02T10:00:00Z
 WILD_TIMES = (86_400_000, 4_070_908_800_000)  # in 1970 and 2099
@@ -40,7 +40,9 @@ class Messy:
         return {name: f"{value}ms" if name.endswith("window") else value for name, value in given.items()}
 
 
-def messy_log(seed, searches=60, span=10 * MINUTE):
+def messy_log(seed, searches=60, span=10 * MINUTE, wild_visits=True):
+    """Without `wild_visits`, a search with a wild time is one record. Its hold starts when it is read, so
+    with a backlog nothing can promise that more would arrive in time."""
     rng = random.Random(seed)
     rules = Rules(
         feedback_window=rng.choice([2 * MINUTE, 2 * MINUTE, 20_000]),
@@ -50,7 +52,7 @@ def messy_log(seed, searches=60, span=10 * MINUTE):
         by=rng.choice([(), (), ("locale", "device,locale")]),
         collection_size=rng.choice([None, None, 1000]),
     )
-    writer = _Writer(rng, Messy(rules))
+    writer = _Writer(rng, Messy(rules), wild_visits)
     writer.judgments(span)
     while writer.ids < searches:
         writer.visit(START + rng.randrange(span))
@@ -59,8 +61,8 @@ def messy_log(seed, searches=60, span=10 * MINUTE):
 
 
 class _Writer:
-    def __init__(self, rng, log):
-        self.rng, self.log, self.ids = rng, log, 0
+    def __init__(self, rng, log, wild_visits):
+        self.rng, self.log, self.wild_visits, self.ids = rng, log, wild_visits, 0
         self.window = log.rules.feedback_window
 
     def maybe(self, chance):
@@ -73,7 +75,7 @@ class _Writer:
     def stamp(self, time):
         zone = self.rng.choice([UTC, timezone(timedelta(hours=5, minutes=30))])
         text = (datetime.fromtimestamp(0, zone) + timedelta(milliseconds=time)).isoformat("T", "milliseconds")
-        as_number = [time, time / 1000] if time > DAY else []
+        as_number = [time, time / 1000] if time > 10**11 else []
         return self.rng.choice([text, text.replace("+00:00", "Z"), text.removesuffix("+00:00"), *as_number])
 
     def send(self, kind, time, sent=None, retried=0.08, **fields):
@@ -137,6 +139,9 @@ class _Writer:
         def record(kind, after, **fields):
             self.send(kind, time + after, sent, search_id=self.spelled(search_id), **fields)
 
+        if sent and not self.wild_visits:
+            record("search", 0, **about, results=results)
+            return
         shape = rng.choices(
             ["whole", "split", "unlisted", "paged", "lost", "empty first"], [8, 3, 1, 3, 1, 1]
         )[0]
@@ -144,7 +149,8 @@ class _Writer:
             record("search", 0, **about, results=results)
         elif shape == "split":
             query_after, results_after = rng.sample([0, rng.choice([1, 900, self.window])], 2)
-            record("query", 0 if self.log.rules.keystroke_window else query_after, **about)
+            # The rules about one user's searches need to know the user in time.
+            record("query", 0 if user else query_after, **about)
             record("results", results_after, results=results)
         elif shape == "unlisted":
             record(rng.choice(["search", "query"]), 0, **about)

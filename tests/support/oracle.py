@@ -34,7 +34,8 @@ class Search:
     segment: dict
     refined: bool
     results: list | None  # None in a list is a result that no page names
-    records: int  # how many events went into it
+    events: int  # all with its id
+    dropped: Counter  # of those, unless the whole search is
     feedback: list = field(default_factory=list)
     verdicts: list = field(default_factory=list)
     late: list = field(default_factory=list)
@@ -53,6 +54,8 @@ def normal(query):
 
 
 def is_typing(one, other):
+    """A space at the end is a keystroke too."""
+    one, other = (normal(f"{query or ''}.")[:-1] for query in (one, other))
     return bool(one and other) and one != other and (one.startswith(other) or other.startswith(one))
 
 
@@ -135,27 +138,28 @@ class Oracle:
         time = time_of(records[0])
         timely = [event for event in events if abs(time_of(event) - time) <= self.rules.feedback_window]
         unique = [event for at, event in enumerate(timely) if event not in timely[:at]]
-        self.dropped["duplicate"] += len(timely) - len(unique)
-        records = self._last_typed([event for event in unique if event in records])
-        results, records = self._pages(records)
+        dropped = Counter(duplicate=len(timely) - len(unique), late=len(events) - len(timely))
+        records = self._last_typed([event for event in unique if event in records], dropped)
+        results, records = self._pages(records, dropped)
 
         def first(name):
             return next((record[name] for record in records if name in record), None)
 
         return Search(
             time=time,
-            query=first("query") and normal(first("query")),
+            query=first("query"),
             user=None if first("user_id") is None else str(first("user_id")),
             segment=first("segment") or {},
             refined=bool(first("refined")),
             results=results,
-            records=len(records),
+            events=len(events),
+            dropped=dropped,
             feedback=[event for event in unique if event["type"] == "click"],
             verdicts=[event for event in unique if event["type"] == "judgment"],
             late=[event for event in events if event not in timely],
         )
 
-    def _last_typed(self, records):
+    def _last_typed(self, records, dropped):
         """Where one id stays while the user types, the records before the last query are keystrokes."""
         typed = [record for record in records if "query" in record and not record.get("offset")]
         keystrokes = [
@@ -163,23 +167,27 @@ class Oracle:
             for record, following in pairwise(typed)
             if self._types_on(time_of(following) - time_of(record), record["query"], following["query"])
         ]
-        self.dropped["superseded"] += len(keystrokes)
+        dropped["superseded"] += len(keystrokes)
         return [record for record in records if record not in keystrokes]
 
     def _types_on(self, pause, query, following):
         window = self.rules.keystroke_window
-        return window > 0 and pause <= window and is_typing(normal(query or ""), normal(following or ""))
+        return window > 0 and pause <= window and is_typing(query, following)
 
-    def _pages(self, records):
+    def _pages(self, records, dropped):
         """The list, and the records that are not dropped."""
-        pages = {}
+        winners = {}
         for record in records:
-            if "results" in record and not pages.get(offset := record.get("offset", 0)):
-                pages[offset] = [str(doc) for doc in record["results"]]
+            if "results" in record:
+                winner = winners.setdefault(offset := record.get("offset", 0), record)
+                winners[offset] = record if record["results"] and not winner["results"] else winner
+        pages = {offset: [str(doc) for doc in record["results"]] for offset, record in winners.items()}
         if 0 not in pages:
             kept = [record for record in records if not record.get("offset")]
-            self.dropped["unmatched"] += len(records) - len(kept)
+            dropped["unmatched"] += len(records) - len(kept)
             return None, kept
+        describing = [record for record in records if record["type"] != "results" and "offset" not in record]
+        dropped["duplicate"] += sum(record not in [*winners.values(), *describing[:1]] for record in records)
         results = []
         for offset, page in sorted(pages.items()):
             if page:
@@ -195,7 +203,7 @@ class Oracle:
         for search in reversed(searches):
             after = following.get(search.user) if search.user else None
             following[search.user] = search
-            fields = {**search.segment, "user_id": search.user, "query": search.query}
+            fields = {**search.segment, "user_id": search.user, "query": normal(search.query or "")}
             patterns = (rule.split("=", 1) for rule in self.rules.exclude)
             excluded = any(fields.get(name) and fnmatchcase(fields[name], glob) for name, glob in patterns)
             if excluded or (search.user and in_minute[search.user, search.time // MINUTE] > cap):
@@ -208,19 +216,27 @@ class Oracle:
                 reason = "superseded"
             else:
                 kept.append(search)
+                self.dropped.update(search.dropped)
                 continue
-            self.dropped[reason] += search.records + len(search.feedback) + len(search.verdicts)
-            self.dropped["late"] += len(search.late)
+            dropped = search.dropped if reason == "superseded" else Counter(late=len(search.late))
+            self.dropped.update(dropped, **{reason: search.events - dropped.total()})
         return kept
 
     def _score_clicks(self, search):
         listed = search.results or []
+        shown = dict(enumerate(listed, start=1))
+        placed = defaultdict(list)  # where feedback says that a document stood
+        for click in search.feedback:
+            if "doc_id" in click and "position" in click:
+                placed[str(click["doc_id"])].append(click["position"])
         grades = {}  # by rank, or by id for a document that was not retrieved
         for click in search.feedback:
             doc, position = str(click.get("doc_id")), click.get("position")
-            if doc not in listed and position and position <= len(listed) and listed[position - 1]:
-                doc = listed[position - 1]
-            result = listed.index(doc) + 1 if doc in listed else position or doc
+            position = position or min(placed[doc], default=None)
+            if doc in listed or shown.get(position):
+                result = listed.index(doc if doc in listed else shown[position]) + 1
+            else:
+                result = min((at for at in placed[doc] if not shown.get(at)), default=position) or doc
             grades[result] = max(grades.get(result, 0), GRADES[click.get("action", "click")])
         ranks = [result for result in grades if isinstance(result, int)]
         ranked = [grades.get(rank, 0) for rank in range(1, max([len(listed), *ranks]) + 1)]
@@ -229,14 +245,14 @@ class Oracle:
         if search.results is not None or len(ranks) == len(grades):
             measured |= ranked_measures(ranked, list(grades.values()))
         if search.results is not None:
-            measured["ZeroResults"] = not ranked
+            measured["ZeroResults"] = not listed
             self._count(search, "clicks", ranked, len(grades), lambda k: ranked[k:].count(0))
         self.values.append((search, "clicks", measured))
 
     def _score_judgments(self, search):
         applying = [
             (len(judgment.get("segment", {})), source, since, judgment)
-            for source, since, judgment in self.judgments.get(search.query, ())
+            for source, since, judgment in self.judgments.get(normal(search.query or ""), ())
             if since <= search.time and judgment.get("segment", {}).items() <= search.segment.items()
         ]
         weakest_first = [judgment for *_, judgment in sorted(applying, key=lambda entry: entry[:3])]
@@ -258,10 +274,9 @@ class Oracle:
     def _score_late(self, search):
         purchases = [time_of(event) for event in search.late if is_purchase(event)]
         purchases = [time for time in purchases if search.time < time <= search.time + DAY]
-        counts = bool(purchases) and not any(map(is_purchase, search.feedback))
-        if counts:
+        if purchases and not any(map(is_purchase, search.feedback)):
             self.late_purchases.append((min(purchases), search))
-        self.dropped["late"] += len(search.late) - counts
+            self.dropped["late"] -= 1
 
     def _count(self, search, basis, ranked, relevant, known_irrelevant_below):
         for cutoff, k in (("10", 10), ("all", len(ranked))):

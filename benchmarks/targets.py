@@ -1,0 +1,182 @@
+"""searchmon beside its peers, and each target of speed and memory."""
+
+import functools
+import json
+import sys
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import click
+
+from benchmarks.comparison import check_same, peer, report, report_command
+from benchmarks.harness import PEERS, SEARCHMON, Cost, median, past_startup, peers_log, run, table
+from benchmarks.service import Served, broker, closed_log, over_http, served
+
+COSTS: dict[str, Cost] = {}  # of the programs that ran on the peers' log
+
+
+class Target(NamedTuple):
+    what: str
+    measured: float
+    limit: float
+    at_least: bool = False
+
+    def row(self) -> tuple[object, ...]:
+        met = self.measured >= self.limit if self.at_least else self.measured <= self.limit
+        return (
+            self.what,
+            self.measured,
+            f"{'≥' if self.at_least else '≤'} {self.limit:g}",
+            "met" if met else "MISSED",
+        )
+
+
+@functools.cache
+def _loop() -> Cost:
+    COSTS["loop.py"] = peer(peers_log(), "loop.py")
+    return COSTS["loop.py"]
+
+
+@functools.cache
+def _report() -> Cost:
+    return _checked("report", report(peers_log()))
+
+
+def _checked(name: str, cost: Cost) -> Cost:
+    check_same(name, cost, _loop())
+    COSTS[name] = cost
+    return cost
+
+
+def _faster(ours: str, theirs: str, times: float) -> Target:
+    return Target(
+        f"{ours}: times as fast as {theirs}", COSTS[theirs].cpu / COSTS[ours].cpu, times, at_least=True
+    )
+
+
+def files() -> Iterator[Target]:
+    log = peers_log()
+    _checked("batch.py", peer(log, "batch.py"))
+    _checked("loop.py river", peer(log, "loop.py", "river", repeats=1))
+    # The peers drop nothing, and know no grades. Equal values show that this log has no use for either.
+    if any(json.loads(_report().output)["events"]["dropped"].values()):
+        raise SystemExit("report dropped events that the peers use")
+    yield _faster("report", "loop.py", 3)
+    yield _faster("report", "batch.py", 1)
+
+
+def http() -> Iterator[Target]:
+    log = peers_log()
+    whole, head = (
+        median(functools.partial(over_http, events, "--judgments", log.judgments))
+        for events in (log.events, log.head)
+    )
+    _checked("serve, HTTP", whole.past(head))
+    yield _faster("serve, HTTP", "loop.py", 2)
+
+
+def kafka() -> Iterator[Target]:
+    log, scrapes = peers_log(), []
+    with broker() as cluster:
+        # One partition, because quix.py's values are right only if it reads the log in order.
+        topics = [(cluster.topic(), sum(1 for _ in closed_log(events))) for events in (log.events, log.head)]
+        for (topic, _), events in zip(topics, (log.events, log.head), strict=True):
+            cluster.send(topic, map(bytes.rstrip, closed_log(events)))
+
+        def from_kafka(client: str, topic: str, events: int) -> Cost:
+            source = ("--kafka", cluster.address, "--topic", topic, "--kafka-client", client)
+            with served(*source, "--judgments", log.judgments) as service:
+                service.wait_until_read(events, scored=True)
+                scrapes.extend(service.scrapes)
+                return service.cost()
+
+        quix = ([sys.executable, PEERS / "quix.py", cluster.address, topic, str(n)] for topic, n in topics)
+        _checked("quix.py", past_startup(*quix))
+        for client, times in (("kafka-python", 1.8), ("confluent", 5)):
+            whole, head = (median(functools.partial(from_kafka, client, *topic)) for topic in topics)
+            _checked(f"serve, {client}", whole.past(head))
+            yield _faster(f"serve, {client}", "quix.py", times)
+    yield Target("slowest scrape during a backlog, seconds", max(scrapes), 1)
+
+
+def growth() -> Iterator[Target]:
+    large = report(peers_log(6_000_000), repeats=1)
+    yield Target("ten times the log: times the CPU", large.cpu / _report().cpu, 11)
+    yield Target("ten times the log: times the memory", large.peak_mb / _report().peak_mb, 1.5)
+
+
+def rules() -> Iterator[Target]:
+    without = _checked("report, no keystroke rule", report(peers_log(), "--keystroke-window", "0s"))
+    yield Target("the default rules: times the CPU", _report().cpu / without.cpu, 1.1)
+
+    def peak_mb(users: int) -> float:
+        searches = (
+            b'{"type":"search","search_id":%d,"timestamp":%d,"user_id":%d,"query":"shoes"}\n'
+            % (number, 1_796_083_200_000 + 2 * number, number % users)
+            for number in range(10_000_000)
+        )
+        with served() as service:
+            service.wait_until_read(service.send(searches, batch=10_000))
+            return service.peak_mb()
+
+    yield Target(
+        "serve, ten million users: times the memory of 100,000", peak_mb(10**7) / peak_mb(10**5), 1.1
+    )
+
+
+def pending() -> Iterator[Target]:
+    """The whole process's growth, so buffers and the index count too."""
+    arguments = ("--feedback-window", "1h")
+    with peers_log().events.open("rb") as log:
+        searches = [line for line in log if line.startswith(b'{"type":"search"')]
+    first, rest = searches[:150_000], searches[150_000:]
+    with served(*arguments) as service:
+        service.wait_until_read(service.send(first))
+        service.kill()
+        again = Served(*arguments, state_dir=service.state_dir)
+        try:
+            again.wait_until_ready().wait_for(lambda: again.metrics().pending == len(first))
+            yield Target("restart with 150,000 pending, seconds", time.perf_counter() - again.started, 10)
+            before = again.usage.memory_info().rss
+            again.wait_until_read(len(first) + again.send(rest))
+            yield Target(
+                "bytes per pending search", (again.usage.memory_info().rss - before) / len(rest), 300
+            )
+        finally:
+            again.kill()
+
+
+def rest() -> Iterator[Target]:
+    log = peers_log()
+    run(small := report_command(log.head, "--judgments", log.judgments))
+    yield Target("report on a small file, seconds", median(lambda: run(small)).wall, 3)
+    yield Target("--help, seconds", median(lambda: run([*SEARCHMON, "--help"])).wall, 0.3)
+    with served() as service:
+        service.wait_until_read(service.send(closed_log(log.head)), scored=True)
+        before = service.cpu()
+        time.sleep(20)
+        yield Target("an idle service, percent of a core", (service.cpu() - before) / 20 * 100, 1)
+
+
+GROUPS = {group.__name__: group for group in (files, http, kafka, growth, rules, pending, rest)}
+
+
+@click.command()
+@click.argument("groups", nargs=-1, type=click.Choice(GROUPS))
+def main(groups: tuple[str, ...]) -> None:
+    targets = []
+    for name in groups or GROUPS:
+        click.echo(f"measuring: {name}", err=True)
+        targets += GROUPS[name]()
+    events = peers_log().count
+    table(
+        f"The peers' log of {events:,} events, past start-up; all give the same values",
+        ("program", "CPU seconds", "events per CPU-second", "peak MB"),
+        ((name, cost.cpu, events / cost.cpu, cost.peak_mb) for name, cost in COSTS.items()),
+    )
+    table("Targets", ("what", "measured", "target", ""), map(Target.row, targets))
+
+
+if __name__ == "__main__":
+    main()
