@@ -3,11 +3,12 @@
 import threading
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
 from monitor.analysis.port import Analysis, View
+from monitor.analysis.position_bias import PositionBias
 from monitor.base.arrays import Floats
 from monitor.base.counts import DROPPED, READ, family
 from monitor.base.errors import UserError, did_you_mean
@@ -65,7 +66,7 @@ class Reporter:
     ) -> None:
         """Windows end once every one of `shares` has an entry."""
         self.settings = settings
-        self.layout = Layout(settings.measure, settings.collection_size)
+        self.layout = Layout(settings.measure, settings.collection_size, self._propensities)
         self.analyses: dict[str, Analysis] = {
             each.name: each for each in analyses.analyses(settings, live=live)
         }
@@ -168,6 +169,10 @@ class Reporter:
         with self.lock:
             dumps = {name: analysis.dump() for name, analysis in self.analyses.items()}
             return pack(_Stored(self._shares, dict(self._counts), self._markers, self._sums.dump(), dumps))
+
+    def _propensities(self) -> Floats:
+        with self.lock:
+            return cast(PositionBias, self.analyses[PositionBias.name]).propensities()
 
     def _load(self, stored: _Stored) -> None:
         self._shares |= stored.shares

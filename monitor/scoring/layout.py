@@ -1,6 +1,6 @@
 """The columns of a slice: which sums the chosen measures need, what a search adds, and how they are read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ from monitor.scoring.measures import Measure, parse_measure
 from monitor.scoring.measures.interpolated import RECALL_POINTS
 from monitor.scoring.measures.tallies import CUTOFFS, Confusion, Estimate, Graphs, Mean, Overflow, Roc
 from monitor.scoring.measures.top import Scope, Tops
+from monitor.scoring.measures.weighted import needs_estimate, weighted_mean
 from monitor.scoring.rankings import BASES, Basis, Behaviour, Rankings
 
 LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)  # upper bounds, in seconds
@@ -29,7 +30,14 @@ class Block(NamedTuple):
 
 
 class Layout:
-    def __init__(self, measures: Sequence[str], collection_size: int | None = None) -> None:
+    def __init__(
+        self,
+        measures: Sequence[str],
+        collection_size: int | None = None,
+        propensities: Callable[[], Floats] = lambda: np.empty(0),
+    ) -> None:
+        """`propensities` gives the current estimate of position bias."""
+        self._propensities = propensities
         self.measures = [parse_measure(name) for name in dict.fromkeys(measures)]
         self.collection_size = collection_size
         self.columns = ["searches"]
@@ -112,6 +120,10 @@ class Layout:
 
     def estimate(self, sums: Floats, measure: Measure, basis: Basis) -> Estimate:
         """One of `measures`, on one of its bases, as arrays and unrounded."""
+        if needs_estimate(measure.definition, measure.arguments):
+            searches, clicks = self._graphs.hits(sums[:, self._spans[basis, self._graphs]])
+            value = weighted_mean(searches, clicks, self._propensities(), measure.arguments)
+            return Estimate(value, searches, np.full(len(sums), np.nan))
         if not measure.pooled:
             return Mean.read(sums[:, self._spans[basis, self._means[measure.key]]])
         confusion = self._confusions[measure.scope]

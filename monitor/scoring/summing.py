@@ -41,7 +41,7 @@ def sum_slices(
 
     def add(block: Block | None, targets: Ints, sources: Ints) -> None:
         if block is not None and len(targets):
-            _add(sums, targets, block.first_column, block.values, sources)
+            add_rows(sums, targets, block.first_column, block.values, sources)
 
     if count:
         each = np.arange(count)
@@ -84,7 +84,7 @@ def _find_rows(
 
 
 @kernel
-def _add(sums: Floats, rows_of: Ints, first_column: int, values: Floats, sources: Ints) -> None:
+def add_rows(sums: Floats, rows_of: Ints, first_column: int, values: Floats, sources: Ints) -> None:
     for search in range(len(sources)):
         if sources[search] != END:
             source = values[sources[search]]

@@ -5,6 +5,8 @@ from typing import Any
 
 from rich.console import Console, RenderableType
 
+from monitor.outputs.terminal.experiments import experiment_tables, position_tables
+from monitor.outputs.terminal.findings import finding_texts
 from monitor.outputs.terminal.queries import query_tables
 from monitor.outputs.terminal.scores import score_tables
 from monitor.settings import Settings
@@ -13,7 +15,10 @@ Section = Callable[[dict[str, Any], Settings], Iterable[RenderableType]]
 
 _SECTIONS: list[Section] = [
     score_tables,
+    experiment_tables,
+    position_tables,
     query_tables,
+    finding_texts,
 ]
 _WIDTH_OF_A_PIPE = 10_000
 

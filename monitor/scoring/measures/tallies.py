@@ -115,6 +115,11 @@ class Graphs:
         count, interpolated, found, recall = self._parts(sums.T)
         return share(interpolated, count).T, share(found, count).T / CUTOFFS, share(recall, count).T
 
+    def hits(self, sums: Floats) -> tuple[Floats, Floats]:
+        """Per row: the searches, and the hits at each rank."""
+        count, _, found, _ = self._parts(sums.T)
+        return count[0], np.diff(found, axis=0, prepend=0).T
+
     @staticmethod
     def _parts(columns: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         return columns[:1], columns[1:12], columns[12:22], columns[22:]

@@ -1,0 +1,115 @@
+"""The reporter's half of A/B tests and interleaving: which experiments are followed, and their report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from monitor.analysis.port import View
+from monitor.analysis.verdicts import KINDS, Judge
+from monitor.base.counts import NOTED
+from monitor.base.errors import did_you_mean
+from monitor.base.stored import pack, unpack
+from monitor.base.times import DAY, NEVER
+from monitor.formats.tags import shortened
+from monitor.ledger.entry import Entry
+from monitor.scoring.arms import MOST_ARMS, ArmSums, Kind, merged
+from monitor.scoring.compared import compared_measures
+from monitor.scoring.experiments import NAME, columns_by_kind, controls, read_part
+from monitor.settings import Settings
+from monitor.settings.core import Window
+
+_GIVES_WAY_AFTER = DAY  # without traffic, when a new experiment needs the place
+_UNUSABLE = {
+    "bad_experiments": "`experiments` must be an object of names and variants, each a string or an integer",
+    "bad_interleaving": "`interleaving` needs a `name`, and `teams` with one of two names or null per result",
+}
+
+
+class _Followed(Struct):
+    sums: ArmSums
+    last_seen: int  # in stream time, which a wild timestamp does not move
+
+
+class Experiments:
+    name = NAME
+
+    def __init__(self, settings: Settings, *, live: bool) -> None:
+        compared = compared_measures(settings)
+        shares = {
+            shortened(name): {shortened(variant): share for variant, share in planned}
+            for name, planned in settings.experiment_shares
+        }
+        self._judge = Judge(compared, shares, settings.experiment_alpha, settings.experiment_effect)
+        self._columns, self._controls = columns_by_kind(compared), controls(settings)
+        self._most = settings.max_experiments if live else NEVER
+        self._idle = settings.experiment_idle if live else NEVER
+        self._followed: dict[tuple[Kind, str], _Followed] = {}
+
+    def fold(self, entry: Entry, view: View) -> None:
+        now, part = entry.stream_time or 0, entry.parts.get(NAME)
+        for sums in read_part(part) if part else ():
+            if known := self._followed.get((sums.kind, sums.name)):
+                self._follow([known.sums, sums], max(now, known.last_seen))
+            elif self._make_room(sums.kind, now):
+                self._follow([sums], now)
+        for key, followed in list(self._followed.items()):
+            if view.end is not None and view.end - followed.last_seen > self._idle:
+                del self._followed[key]
+
+    def report(self, window: Window | None, view: View) -> dict[str, Any]:
+        """An experiment counts from its start, whatever the window."""
+        followed = [self._followed[key].sums for key in sorted(self._followed)]
+        traffic = [row for sums in followed for row in _traffic(sums)]
+        return {
+            "experiments": [row for sums in followed for row in self._judge.rows(sums)],
+            "experiment_traffic": traffic,
+            "experiment_notes": list(self._notes(followed, view)),
+        }
+
+    def dump(self) -> bytes:
+        return pack(list(self._followed.values()))
+
+    def load(self, data: bytes) -> None:
+        for followed in unpack(data, list[_Followed]):
+            self._follow([followed.sums], followed.last_seen)
+
+    def _follow(self, parts: list[ArmSums], last_seen: int) -> None:
+        kind, name = parts[0].kind, parts[0].name
+        sums = merged(parts, self._columns[kind], self._controls.get(name))
+        self._followed[kind, name] = _Followed(sums, last_seen)
+
+    def _make_room(self, kind: Kind, now: int) -> bool:
+        others = [(each.last_seen, key) for key, each in self._followed.items() if key[0] == kind]
+        if len(others) < self._most:
+            return True
+        last_seen, stalest = min(others)
+        if gives_way := now - last_seen > _GIVES_WAY_AFTER:
+            del self._followed[stalest]
+        return gives_way
+
+    def _notes(self, followed: list[ArmSums], view: View) -> Iterator[str]:
+        for key, rule in _UNUSABLE.items():
+            if count := view.counts.get(f"{NOTED}/{key}"):
+                yield f"{rule}. Search records that were scored without it for that reason: {count:,}."
+        for sums in followed:
+            control = self._controls.get(sums.name, sums.arms[0])
+            if control != sums.arms[0]:
+                yield f'"{sums.name}" has no variant "{control}" so far, so its control is "{sums.arms[0]}".'
+            if len(sums.arms) == 1:
+                yield f'"{sums.name}" has only "{sums.arms[0]}" so far, and nothing to compare it with.'
+            if sums.crowded:
+                yield f'"{sums.name}" has too many variants; the first {MOST_ARMS} by name are compared.'
+        names = [sums.name for sums in followed]
+        for name in sorted({*self._controls, *self._judge.shares} - {*names}):
+            yield f'The experiment "{name}" of the settings has no traffic{did_you_mean(name, names) or "."}'
+        if any(sum(sums.kind == kind for sums in followed) >= self._most for kind in KINDS):
+            yield f"max_experiments ({self._most}) is reached; a new one needs another to be idle for a day."
+
+
+def _traffic(sums: ArmSums) -> Iterator[dict[str, Any]]:
+    """Both teams of an interleaving take part in each of its searches."""
+    counts = sums.by_bucket.sums[:, :, 0, 0].sum(axis=0)
+    for arm, count in zip(sums.arms, counts, strict=True):
+        searches = int(count if sums.kind == "experiment" else counts.sum())
+        yield {"experiment": sums.name, "kind": KINDS[sums.kind], "variant": arm, "searches": searches}
