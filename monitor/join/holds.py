@@ -1,5 +1,6 @@
 """When each record of a live stream is due."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from monitor.join.pending import Pending
 from monitor.settings.core import CoreSettings
 
 _CLOCK_SKEW = 30 * SECOND
+_MOST_DOUBTS = 2 * RECENT  # per batch
 
 
 class _Doubt(NamedTuple):
@@ -30,36 +32,25 @@ class Holds:
     def __init__(self, settings: CoreSettings, clock: Clock) -> None:
         self._hold, self._lateness = settings.hold, settings.lateness
         self._clock = clock
-        self._records_read: dict[str, int] = {}
+        self._records_read: Counter[str] = Counter()
+        self._reached: dict[str, int] = {}
         self._doubts: list[_Doubt] = []
-
-    def mark_future(self, rows: Rows, now: int) -> Ints:
-        """Flag the rows that are dated after `now`, and return the indexes of the others."""
-        future = rows["time"] > now + max(self._lateness, _CLOCK_SKEW)
-        if future.any():
-            rows["flags"][future] |= FUTURE
-        return np.flatnonzero(~future)
 
     def arrive(self, partition: str, rows: Rows, now: int) -> Ints:
         """Show new rows to the clock, and return when they are due."""
-        times, last = rows["time"], self.mark_future(rows, now)[-RECENT:]
-        self._clock.observe(partition, times[last].tolist(), now)
-        read = self._records_read[partition] = self._records_read.get(partition, 0) + len(rows)
+        times, credible = rows["time"], self._observe(partition, rows, now)
         latest = self._latest_start(partition, now)
         starts = np.clip(times, ALWAYS if self._clock.time is None else self._clock.time, latest)
-        for index in last[times[last] > latest].tolist():
-            starts[index] = time = int(times[index])
-            self._doubts.append(_Doubt(partition, int(rows["id"][index]), time, read, self._clock.idle))
+        doubtful = credible[times[credible] > latest][-_MOST_DOUBTS:]
+        starts[doubtful] = times[doubtful]
+        self._doubt(partition, rows[doubtful])
         due: Ints = starts + self._hold
         return due
 
-    def doubt_again(self, partition: str, rows: Rows, due: Ints, now: int) -> None:
-        """After a restart, for the replayed rows that are the last of their partition."""
-        last = self.mark_future(rows, now)[-RECENT:]
-        self._clock.observe(partition, rows["time"][last].tolist(), now)
-        read = self._records_read[partition] = self._records_read.get(partition, 0) + len(rows)
-        for row in rows[due > self._latest_start(partition, now) + self._hold]:
-            self._doubts.append(_Doubt(partition, int(row["id"]), int(row["time"]), read, self._clock.idle))
+    def arrive_again(self, partition: str, rows: Rows, due: Ints, now: int) -> None:
+        """After a restart, for replayed rows, which keep the times that they were due."""
+        self._observe(partition, rows, now)
+        self._doubt(partition, rows[due > self._latest_start(partition, now) + self._hold][-_MOST_DOUBTS:])
 
     def settle_doubts(self, pending: Pending, now: int) -> None:
         doubts, self._doubts = self._doubts, []
@@ -70,6 +61,30 @@ class Holds:
             elif doubt.time > (latest := self._latest_start(doubt.partition, now)):
                 pending.hasten(doubt.search_id, doubt.time, latest + self._hold)
 
+    def _observe(self, partition: str, rows: Rows, now: int) -> Ints:
+        """Flag the rows that are dated after their arrival, and return the indexes of the others."""
+        future = rows["time"] > now + max(self._lateness, _CLOCK_SKEW)
+        if future.any():
+            rows["flags"][future] |= FUTURE
+        credible = np.flatnonzero(~future)
+        times = rows["time"][credible]
+        self._clock.observe(partition, times[-RECENT:].tolist(), now)
+        self._records_read[partition] += len(rows)
+        # A run of old records pulls the partition's time back, and must not cut the others' holds short.
+        runs = times[len(times) % RECENT :].reshape(-1, RECENT)
+        reached = [
+            int(np.sort(runs)[:, RECENT // 2].max(initial=ALWAYS)),
+            self._clock.time_of(partition, RECENT),
+        ]
+        self._reached[partition] = max(
+            self._reached.get(partition, ALWAYS), *(time or ALWAYS for time in reached)
+        )
+        return credible
+
+    def _doubt(self, partition: str, rows: Rows) -> None:
+        read, idle = self._records_read[partition], self._clock.idle
+        self._doubts += [_Doubt(partition, *row, read, idle) for row in rows[["id", "time"]].tolist()]
+
     def _latest_start(self, partition: str, now: int) -> int:
         known = [time for time in (self._clock.time, self._clock.time_of(partition)) if time is not None]
-        return max(known, default=now) + self._lateness
+        return max(max(known, default=now), self._reached[partition]) + self._lateness

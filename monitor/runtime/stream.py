@@ -121,7 +121,7 @@ class Stream:
 
     def _replay(self, name: str, batch: Batch, now: int) -> None:
         rows, words, due = self._checkpoint.replay(name, batch.rows, batch.words)
-        self._holds.doubt_again(name, rows, due, now)
+        self._holds.arrive_again(name, rows, due, now)
         self.worker.labels.admit(batch.tags, self.clock.time or now)
         self._pending.add(rows, words, due)
 
