@@ -6,13 +6,15 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import click
 import msgspec
 
+from monitor.analysis.findings.evidence import WARNING
 from monitor.base.errors import UserError
 from monitor.outputs.gates import failed_gates, with_gated_measures
-from monitor.outputs.plain import event_lines, printable
+from monitor.outputs.plain import event_lines, finding_lines, printable
 from monitor.runtime.event_files import read_event_files
 from monitor.runtime.judgment_files import JudgmentFiles
 from monitor.runtime.offline import Offline
@@ -29,11 +31,7 @@ def print_report(files: Sequence[str], settings: Settings) -> None:
     reporter = score_files(
         files, settings, Offline(settings, time.time_ns() // 10**6, history=settings.format == "html")
     )
-    report = reporter.report()
-    for line in event_lines(report["events"]):
-        click.echo(line, err=True)
-    if not report["searches"]:
-        raise UserError(_why_no_search(report["events"]["read"], report["events"]["types"]))
+    report = checked_report(reporter, warn=settings.format != "table")
     if settings.format == "json":
         click.echo(msgspec.json.encode(report))
     elif settings.format == "csv":
@@ -50,6 +48,19 @@ def print_report(files: Sequence[str], settings: Settings) -> None:
         print_tables(report, settings)
     if failures := failed_gates(report, settings):
         raise UserError(printable("; ".join(failures)))
+
+
+def checked_report(reporter: Reporter, *, warn: bool) -> dict[str, Any]:
+    """Tells what became of the events and, with `warn`, what changes how the numbers should be read."""
+    report = reporter.report()
+    warnings = [finding for finding in report["findings"] if finding["level"] == WARNING]
+    for line in event_lines(report["events"]):
+        click.echo(line, err=True)
+    for line in finding_lines(warnings if warn or not report["searches"] else []):
+        click.echo(line, err=True)
+    if not report["searches"]:
+        raise UserError(_why_no_search(report["events"]["read"], report["events"]["types"]))
+    return report
 
 
 def score_files(files: Sequence[str], settings: Settings, offline: Offline) -> Reporter:

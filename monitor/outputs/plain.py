@@ -31,3 +31,9 @@ def event_lines(events: dict[str, Any]) -> Iterator[str]:
     yield f"Read {events['read']:,} events: {events['used']:,} used, {dropped:,} dropped."
     for reason, count in sorted(events["dropped"].items(), key=lambda item: -item[1]):
         yield f"  {count:,} {reason} ({count / events['read']:.1%}): {REASON_MEANINGS[reason]}"
+
+
+def finding_lines(findings: list[dict[str, Any]]) -> Iterator[str]:
+    for finding in findings:
+        yield printable(f"{finding['level'].capitalize()}: {finding['message']}")
+        yield printable(f"  {finding['remedy']}")

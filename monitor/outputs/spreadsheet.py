@@ -5,6 +5,8 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from monitor.analysis.unjudged import Pair
+
 _SCORE_COLUMNS = ("dimension", "segment", "basis", "measure", "value", "searches", "stderr")
 
 
@@ -32,6 +34,11 @@ def report_csv(report: dict[str, Any], per_query: bool) -> str:
         [*(row[name] for name in columns), *map(row["scores"].get, measures)] for row in report["queries"]
     )
     return as_csv([*columns, *measures], rows)
+
+
+def todo_csv(pairs: Iterable[Pair]) -> str:
+    """Quepid takes these three columns and no other."""
+    return as_csv(["query", "docid", "rating"], ([pair.query, pair.doc, ""] for pair in pairs))
 
 
 def _inert(cell: object) -> object:

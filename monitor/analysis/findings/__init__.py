@@ -1,0 +1,81 @@
+"""Says when the log itself is the problem, and how much traffic each rule took."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from monitor.analysis.buckets import Buckets
+from monitor.analysis.findings import events, setup
+from monitor.analysis.findings.evidence import SILENT, WARNING, Evidence
+from monitor.analysis.findings.rules import rule_shares
+from monitor.analysis.port import View
+from monitor.base.stored import pack, unpack
+from monitor.formats.tags import OTHER
+from monitor.ledger.entry import Entry
+from monitor.scoring.layout import Layout
+from monitor.scoring.slices import bucket_length
+from monitor.scoring.symptoms import NAME, JudgmentUse, Symptoms
+from monitor.settings import Settings
+from monitor.settings.core import ALL, Window
+
+
+class _State(msgspec.Struct):
+    counts: Buckets[dict[str, int]]  # in the bucket where the windows ended when they were counted
+    judgment_use: dict[str, JudgmentUse]  # per worker
+
+
+class Findings:
+    name = NAME
+
+    def __init__(self, settings: Settings, *, live: bool) -> None:
+        self._settings, self._live = settings, live
+        self._windows = settings.window if live else ()
+        self._layout = Layout(settings.measure, settings.collection_size)
+        self._state = _State(Buckets[dict[str, int]]({}, {}).keep_to(self._windows), {})
+
+    def fold(self, entry: Entry, view: View) -> None:
+        counts, buckets = dict(entry.counts), self._state.counts
+        if NAME in entry.parts:
+            symptoms = unpack(entry.parts[NAME], Symptoms)
+            counts |= {
+                f"{SILENT}/{name}": count for name, count in symptoms.silent._asdict().items() if count
+            }
+            self._state.judgment_use[entry.share] = symptoms.judgment_use
+        buckets.expire(view.end)
+        targets = [buckets.total]
+        if counts and view.end is not None:
+            for window, held in buckets.windows.items():
+                targets.append(
+                    held.setdefault((view.end - 1) // bucket_length(window) * bucket_length(window), {})
+                )
+        for target in targets:
+            target.update({key: target.get(key, 0) + count for key, count in counts.items()})
+
+    def report(self, window: Window | None, view: View) -> dict[str, Any]:
+        counts: Counter[str] = Counter()
+        for held in self._state.counts.of(window, view.end):
+            counts.update(held)
+        segments = [(ALL, ALL), *sorted(segment for segment in view.segments if segment[1] == OTHER)]
+        length = window.length if window else None
+        sums = view.sums.read(length, view.end, segments)
+        evidence = Evidence(
+            self._settings,
+            counts,
+            total=Counter(self._state.counts.total),
+            live=self._live,
+            windowed=window is not None,
+            judgment_use=max(self._state.judgment_use.values(), key=lambda use: use.matched, default=None),
+            searches_in=dict(zip(segments, self._layout.searches(sums).tolist(), strict=True)),
+            past_collection=self._layout.too_large_for_collection(sums[:1]),
+        )
+        found = [finding for check in (*events.CHECKS, *setup.CHECKS) for finding in check(evidence)]
+        found.sort(key=lambda finding: (finding["level"] != WARNING, -finding["share"]))
+        return {"findings": found, "rules": list(rule_shares(evidence))}
+
+    def dump(self) -> bytes:
+        return pack(self._state)
+
+    def load(self, data: bytes) -> None:
+        self._state = unpack(data, _State)
+        self._state.counts.keep_to(self._windows)

@@ -1,0 +1,48 @@
+"""Runs the core over files to find every unjudged result."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+
+import click
+import numpy as np
+
+from monitor.analysis.unjudged import Sightings, add_lists, most_seen
+from monitor.cli.reporting import checked_report, score_files
+from monitor.outputs.spreadsheet import todo_csv
+from monitor.runtime.offline import Offline
+from monitor.scoring.scored import Forgetful, Scored
+from monitor.scoring.unjudged import candidates, shown_lists
+from monitor.settings import Settings
+
+
+class _EveryList(Forgetful):
+    name = "todo"
+
+    def __init__(self) -> None:
+        self.by_query: dict[int, Sightings] = {}
+
+    def observe(self, scored: Scored) -> None:
+        add_lists(self.by_query, shown_lists(scored, np.flatnonzero(candidates(scored))))
+
+    def drain(self, complete_until: int | None) -> None:
+        """It needs no reporter."""
+
+
+def print_todo(files: Sequence[str], settings: Settings, limit: int) -> None:
+    settings = dataclasses.replace(settings, per_query=False)
+    offline, seen = Offline(settings, time.time_ns() // 10**6, sample_everything=True), _EveryList()
+    offline.worker.observers.append(seen)
+    checked_report(score_files(files, settings, offline), warn=True)
+    pairs = most_seen(seen.by_query, {query: each.lists for query, each in seen.by_query.items()}, limit)
+    click.echo(todo_csv(pairs).encode(), nl=False)
+    count = sum(len(each.exposures) for each in seen.by_query.values())
+    exposure = sum(sum(each.exposures.values()) for each in seen.by_query.values())
+    if pairs:
+        share = sum(pair.exposure for pair in pairs) / exposure
+        note = f"Listed {len(pairs):,} of {count:,} unjudged pairs: {share:.0%} of what is seen unjudged."
+    elif seen.by_query:
+        note = "Every result in the top ten has a judgment."
+    else:
+        note = "No search has both a query and a result list, so there is nothing to judge."
+    click.echo(note, err=True)

@@ -1,0 +1,22 @@
+"""What is wrong with the log, and what the rules did to it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from monitor.outputs.plain import finding_lines, printable
+from monitor.settings import Settings
+
+
+def finding_texts(report: dict[str, Any], settings: Settings) -> Iterator[RenderableType]:
+    applied = [rule for rule in report["rules"] if rule["count"] or rule["rule"] == "late_feedback"]
+    if applied:
+        yield Group(Text("Traffic rules", style="bold"), *(printable(rule["message"]) for rule in applied))
+    if report["findings"]:
+        lines = (
+            Text(line, style="yellow" if line.startswith("Warning") else "")
+            for line in finding_lines(report["findings"])
+        )
+        yield Group(Text("Findings", style="bold"), *lines)
