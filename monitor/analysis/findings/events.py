@@ -52,13 +52,13 @@ def _late_feedback(seen: Evidence) -> Iterator[Record]:
     elif parse_duration(catching) > window:
         remedy = f"--feedback-window {catching} would have caught 99% of feedback."
     elif seen.live:
-        remedy = "It is dated in time but arrived after its search was scored: check the shipper, or raise --lateness."
+        remedy = "It arrived after its search was scored: check the shipper, or raise --lateness."
     else:
         return
     if 100 * seen.noted("feedback_late") > seen.matched_feedback:
         yield from seen.finding(
             "feedback_late", seen.noted("feedback_late"), seen.matched_feedback,
-            f"of feedback was late for the window of {format_duration(window)}, and is missing from the scores.",
+            f"of feedback was late for the window of {format_duration(window)}, and does not count.",
             remedy,
         )  # fmt: skip
 
@@ -77,7 +77,7 @@ def _positions(seen: Evidence) -> Iterator[Record]:
         yield from seen.finding("positions_from_zero", zero, seen.counts[f"{READ}/click"], message, remedy)
     yield from seen.finding(
         "positions_disagree", wrong, placed,
-        "of feedback with a position puts its document at another rank than the list does; the list was used.",
+        "of feedback with a position disagrees with the list about the rank; the list was used.",
         "Log the list as the user saw it, after any re-ranking, and count positions across pages.",
     )  # fmt: skip
 
@@ -104,7 +104,7 @@ def _searches(seen: Evidence) -> Iterator[Record]:
     yield from seen.finding(
         "bad_interleaving", seen.noted("bad_interleaving"), records,
         "of search records have an unusable `interleaving`, and count for no team.",
-        'Send {"name": …, "teams": […]} with one of two team names, or null, for each result.', warn_from=0.01,
+        'Send {"name": …, "teams": […]} with one of two teams, or null, for each result.', warn_from=0.01,
     )  # fmt: skip
 
 

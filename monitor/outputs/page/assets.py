@@ -1,0 +1,51 @@
+"""The page's script, styles and plot library, and the policy that lets nothing else run."""
+
+import base64
+import functools
+import hashlib
+import importlib.util
+from pathlib import Path
+from string import Template
+
+_FOLDER = Path(__file__).parent
+_FRAME = ("elements", "formats", "tables", "plots", "state")
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
+
+
+@functools.cache
+def script() -> str:
+    """Each file has a scope of its own. They share `page`, which the frame fills and sections use."""
+    frame = [_FOLDER / "frame" / f"{name}.js" for name in _FRAME]
+    files = [*frame, *sorted(_FOLDER.glob("sections/*.js")), _FOLDER / "frame" / "main.js"]
+    return '"use strict";\nconst page = {};\n' + "".join(f"{{\n{_read(file)}}}\n" for file in files)
+
+
+@functools.cache
+def styles() -> str:
+    return "".join(map(_read, sorted(_FOLDER.glob("*/*.css"))))
+
+
+def plot_library() -> Path:
+    """Found without importing the package, of which nothing else is used."""
+    package = importlib.util.find_spec("plotly")
+    assert package and package.origin
+    return Path(package.origin).parent / "package_data" / "plotly.min.js"
+
+
+def document(head: str, scripts: str) -> str:
+    return Template(_read(_FOLDER / "frame" / "index.html")).substitute(head=head, scripts=scripts)
+
+
+def hash_source(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def policy(scripts: str, style: str) -> str:
+    """Plotly adds its rules to an empty style element, which is allowed by its hash."""
+    return (
+        f"default-src 'none'; script-src {scripts}; style-src {style} {hash_source('')}; img-src data:;"
+        " base-uri 'none'; form-action 'none'"
+    )

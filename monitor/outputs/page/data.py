@@ -1,0 +1,132 @@
+"""What the page draws: the JSON report, with history and a longer window to compare with."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from monitor.analysis.unjudged import Unjudged
+from monitor.base.times import HOUR, format_duration, format_time
+from monitor.outputs.plain import REASON_MEANINGS
+from monitor.outputs.readings import Readings
+from monitor.outputs.spreadsheet import todo_csv
+from monitor.scoring.layout import Record, rounded
+from monitor.scoring.rankings import BASES
+from monitor.scoring.worst import LEAD_MEASURES
+from monitor.settings.core import ALL, TOTAL, Window
+from monitor.windows.segments import Segment
+
+EVERYTHING = (ALL, ALL)
+_MOST_PAIRS = 1000
+_MOST_HISTORIES = 100  # in one file; those of the largest segments
+_PER_SEGMENT = ("confusion", "curves", "latency")
+
+
+def live_data(readings: Readings, window: str | None, segment: Segment) -> Record:
+    """Only the chosen segment's details, which keeps an update small."""
+    windows = sorted(readings.settings.window, key=lambda each: each.length)
+    names = [*(each.name for each in windows), TOTAL]
+    with readings.lock:
+        snapshot = readings.snapshot()
+        searches = {name: readings.layout.searches(sums) for name, sums in snapshot.sums.items()}
+        if window not in names:
+            usual = [each.name for each in windows if each.length >= HOUR] or names[-2:]
+            window = next((name for name in [*usual, TOTAL] if searches[name][0]), usual[0])
+        segment = segment if segment in snapshot.segments else EVERYTHING
+        report, spanned = readings.report(window), readings.window(window) or (windows or [None])[-1]
+        histories = [_history(readings, spanned, segment)] if spanned else []
+    for key in _PER_SEGMENT:
+        report[key] = [row for row in report[key] if (row["dimension"], row["segment"]) == segment]
+    baseline = None
+    for longer in names[names.index(window) + 1 :][:1]:
+        scores = readings.layout.scores(snapshot.sums[longer], snapshot.segments)
+        values = [
+            [row[key] for key in ("dimension", "segment", "basis", "measure", "value")] for row in scores
+        ]
+        baseline = {"window": longer, "scores": values}
+    standing = snapshot.standing
+    return {
+        **_common(readings, report, snapshot.segments, searches[window].tolist(), histories),
+        "windows": names,
+        "baseline": baseline,
+        "searches_ever": int(searches[TOTAL][0]),
+        "pending_searches": standing.pending_searches,
+        "stream_time": None if standing.stream_time is None else format_time(standing.stream_time),
+    }
+
+
+def file_data(readings: Readings) -> Record:
+    """A reporter over files has at most one window, which spans the log."""
+    snapshot = readings.snapshot([TOTAL])
+    searches = readings.layout.searches(snapshot.sums[TOTAL])
+    largest = [snapshot.segments[at] for at in np.argsort(-searches, kind="stable")[:_MOST_HISTORIES]]
+    histories = [
+        _history(readings, span, segment) for span in readings.settings.window for segment in largest
+    ]
+    report = readings.report(TOTAL)
+    return {
+        **_common(readings, report, snapshot.segments, searches.tolist(), histories),
+        "windows": [TOTAL],
+        "baseline": None,
+        "searches_ever": report["searches"],
+        "todo": unjudged_csv(readings, TOTAL),
+    }
+
+
+def unjudged_csv(readings: Readings, window: str) -> str:
+    with readings.lock:
+        unjudged = readings.analyses[Unjudged.name]
+        assert isinstance(unjudged, Unjudged)
+        return todo_csv(unjudged.pairs(readings.window(window), readings.view, _MOST_PAIRS))
+
+
+def _common(
+    readings: Readings,
+    report: Record,
+    segments: Sequence[Segment],
+    searches: list[int],
+    histories: list[Record],
+) -> Record:
+    return {
+        "report": report,
+        "histories": histories,
+        "segments": [
+            {"dimension": dimension, "segment": segment, "searches": count}
+            for (dimension, segment), count in zip(segments, searches, strict=True)
+        ],
+        "measures": [
+            {
+                "name": measure.name,
+                "family": measure.definition.name,
+                "meaning": measure.definition.meaning,
+                "bounded": measure.bounded,
+                "higher_is_better": measure.higher_is_better,
+                "leads": [basis for basis, lead in LEAD_MEASURES.items() if lead.key == measure.key],
+            }
+            for measure in readings.layout.measures
+        ],
+        "reasons": REASON_MEANINGS,
+        "hold": format_duration(readings.settings.hold),
+    }
+
+
+def _history(readings: Readings, window: Window, segment: Segment) -> dict[str, Any]:
+    starts, step, sums = readings.history(window, segment)
+    layout, end = readings.layout, readings.standing.complete_until
+    series = []
+    for basis in BASES:
+        for measure in (measure for measure in layout.measures if basis in measure.bases):
+            value, _, stderr = layout.estimate(sums, measure, basis)
+            if not np.isnan(value).all():
+                values, errors = rounded(np.round([value, stderr], 6))
+                series.append({"basis": basis, "measure": measure.name, "values": values, "errors": errors})
+    return {
+        "dimension": segment[0],
+        "segment": segment[1],
+        "length": window.length,
+        "end": end,
+        "step": step,
+        "starts": starts,
+        "searches": layout.searches(sums).tolist(),
+        "series": series,
+    }

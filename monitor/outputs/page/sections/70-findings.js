@@ -1,0 +1,43 @@
+// What is wrong with the log, and what the rules did to it.
+
+const { h, card, badge, table, format, withCode } = page;
+const RULES = {
+  keystrokes: "Keystrokes",
+  exclude: "Exclusion",
+  cap: "Cap per user",
+  refined: "Refined",
+  later_pages: "Later pages",
+  late_purchases: "Late purchases",
+  late_feedback: "Late feedback",
+};
+
+function finding({ level, message, remedy }) {
+  const words = h("div", {}, h("p", {}, withCode(message)), h("p", { class: "muted" }, withCode(remedy)));
+  return h("div", { class: "finding" }, badge(level, level === "warning" ? "warn" : "info"), words);
+}
+
+function rules(rows) {
+  const columns = [
+    { title: "Rule", value: (row) => RULES[row.rule] },
+    { title: "Share", value: (row) => row.share, show: format.percent },
+    { title: "What it did", value: (row) => row.message, show: (text) => h("span", { class: "muted" }, text.replace(/^\S+ \((.*?)\) of/, "$1")) },
+  ];
+  return card("Traffic rules", "What was set aside or merged, so that a score is one per need.", table("rules", columns, rows));
+}
+
+page.section({
+  id: "findings",
+  title: "The log",
+  always: true,
+  banner({ report }) {
+    const warnings = report.findings.filter(({ level }) => level === "warning");
+    const more = warnings.length > 1 ? ` And ${warnings.length - 1} more.` : "";
+    return warnings.slice(0, 1).map(({ message }) => ({ level: "warn", title: "Read these scores with care.", text: message + more }));
+  },
+  render({ report }) {
+    if (!report.searches && !report.findings.length) return null;
+    const found = report.findings.length ? report.findings.map(finding) : h("p", {}, badge("clean", "good"), " No check found a fault.");
+    const findings = card("Findings", "Faults in the events, judgments or settings that would bend a score.", found);
+    return h("div", { class: "grid" }, findings, report.rules.length > 0 && rules(report.rules));
+  },
+});
