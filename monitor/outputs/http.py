@@ -1,7 +1,7 @@
 """The HTTP server, on a thread of its own. It serves whatever routes it is given, behind the guard."""
 
 import asyncio
-import contextlib
+import heapq
 import logging
 import os
 import socket
@@ -57,7 +57,7 @@ class HttpServer:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise UserError(f"cannot listen on {settings.listen}: {cause}; choose another --listen") from None
         self.url = f"http://{Address(settings.listen.host, self._socket.getsockname()[1])}"
-        self._by_last_use: dict[web.RequestHandler, None] = {}
+        self._last_use: dict[web.RequestHandler, float] = {}
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
         self._thread: threading.Thread | None = None
@@ -99,21 +99,19 @@ class HttpServer:
 
     def _admit(self, server: web.Server) -> web.RequestHandler:
         """A newcomer pushes out the connection whose last request is oldest, so a scrape always gets in."""
-        if len(self._by_last_use) >= self._settings.max_connections:
-            self._by_last_use = {known: None for known in self._by_last_use if known.transport}
-        if len(self._by_last_use) >= self._settings.max_connections:
-            idlest = next(iter(self._by_last_use))
-            del self._by_last_use[idlest]
-            if idlest.transport:
-                idlest.transport.abort()
-        connection = server()
-        self._by_last_use[connection] = None
-        return connection
+        now, connected = self._loop.time(), server.connections
+        if (excess := len(connected) + 1 - self._settings.max_connections) > 0:
+            for idlest in heapq.nsmallest(excess, connected, lambda known: self._last_use.get(known, 0)):
+                if idlest.transport:
+                    idlest.transport.abort()
+        if len(self._last_use) > 2 * len(connected):
+            self._last_use = {known: self._last_use.get(known, 0) for known in connected}
+        self._last_use[newcomer := server()] = now
+        return newcomer
 
     @web.middleware
     async def _guarded(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        with contextlib.suppress(KeyError):
-            self._by_last_use[request.protocol] = self._by_last_use.pop(request.protocol)
+        self._last_use[request.protocol] = self._loop.time()
         try:
             self._guard.check(request)
             return await handler(request)

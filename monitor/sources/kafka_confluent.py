@@ -1,6 +1,5 @@
 """The Kafka port on confluent-kafka."""
 
-import collections
 import contextlib
 import itertools
 import uuid
@@ -29,7 +28,7 @@ class Client:
 
     def __init__(self, kind: Any, connection: Connection, config: Mapping[str, Any]) -> None:
         settings = connection.settings
-        complaints: collections.deque[str] = collections.deque(maxlen=20)
+        complaints: set[str] = set()
         common = {
             "bootstrap.servers": settings.kafka,
             "client.id": "searchmon",
@@ -44,7 +43,7 @@ class Client:
             "reconnect.backoff.max.ms": 1000,
             "enable.metrics.push": False,
             "log_level": 0,
-            "error_cb": lambda error: complaints.append(error.str()),
+            "error_cb": lambda error: complaints.add(error.str()),
         }
         self.complaints = complaints
         with self.explaining():

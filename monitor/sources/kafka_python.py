@@ -20,7 +20,7 @@ _complaints: collections.deque[str] = collections.deque(maxlen=20)
 
 class _ComplaintHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _complaints.append(record.getMessage())
+        _complaints.append(record.getMessage().rpartition(">: ")[2])  # without the connection's repr
 
 
 # Why a connection failed is only in the library's log, which repeats it many times a second.

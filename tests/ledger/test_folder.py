@@ -1,0 +1,79 @@
+import shutil
+import stat
+
+import pytest
+
+from monitor.base.errors import UserError
+from monitor.ledger.folder import FORMAT, StateFolder, default_folder
+from monitor.settings import Settings
+from tests.support import service_state
+from tests.support.service import Clock
+from tests.support.service_totals import assert_same_totals, reported, visits
+
+
+def contents(folder):
+    return {
+        path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in folder.rglob("*")
+    }
+
+
+def test_the_folder_and_all_in_it_is_private(service, tmp_path):
+    (folder := tmp_path / "state").mkdir(0o755)
+    service().post(visits([1]))
+    paths = [folder, *folder.rglob("*")]
+    assert len(paths) >= 6
+    assert [path for path in paths if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
+
+
+def test_a_folder_that_holds_other_things_keeps_its_mode(tmp_path):
+    (tmp_path / "notes.txt").touch()
+    tmp_path.chmod(0o755)
+    StateFolder(tmp_path).close()
+    assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o755
+
+
+def test_a_second_process_is_refused(serve, service):
+    first = serve(ready=False)
+    with pytest.raises(UserError, match="in use by another searchmon"):
+        service()
+    first.kill()
+    assert service().settle().get("/-/ready").status == 200
+
+
+def test_a_newer_format_is_refused_and_left_untouched(service, tmp_path):
+    running = service()
+    running.post(visits([1]))
+    running.settle().stop()
+    (tmp_path / "state" / "format").write_text(f"{FORMAT + 1}\n")
+    before = contents(tmp_path)
+    with pytest.raises(UserError, match=f"newer searchmon .format {FORMAT + 1}; this one reads {FORMAT}"):
+        service()
+    assert contents(tmp_path) == before
+
+
+def test_a_damaged_ledger_and_a_path_that_is_no_folder_are_named(service, tmp_path):
+    service().stop()
+    (ledger := tmp_path / "state" / "ledger.sqlite").write_bytes(b"not a database" * 1000)
+    with pytest.raises(UserError, match=r"ledger\.sqlite: file is not a database"):
+        service()
+    with pytest.raises(UserError, match=r"cannot keep state in .*ledger\.sqlite"):
+        service(state_dir=str(ledger))
+
+
+def test_the_default_folder_follows_where_events_come_from_and_nothing_else():
+    def folder(**changes):
+        return default_folder(Settings.of(**{"kafka": "a:1,b:1", "topic": ["x", "y"], **changes}))
+
+    others = [{"kafka": "c:1"}, {"topic": "x"}, {"listen": "127.0.0.1:1"}, {"kafka": None, "topic": []}, {}]
+    assert len({folder(**changes) for changes in others}) == len(others)
+    assert folder(kafka="b:1,a:1", topic=["y", "x"], measure=["RR"], kafka_client="confluent") == folder()
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_the_state_of_every_format_so_far_opens_and_goes_on(service, tmp_path, number):
+    shutil.unpack_archive(service_state.archive(number), tmp_path, filter="data")
+    events = (tmp_path / "events.jsonl").read_bytes().splitlines()
+    running = service(clock=Clock(service_state.STOPPED_AT))
+    assert running.settle().metrics().pending > 0
+    running.post(rest := (tmp_path / "rest.jsonl").read_bytes())
+    assert_same_totals(running.drain().report(), reported(events + rest.splitlines()))

@@ -1,0 +1,38 @@
+import gc
+import itertools
+import tracemalloc
+
+from monitor.base.times import DAY, HOUR
+from monitor.simulator import log
+from monitor.simulator.traffic import Traffic
+from tests.support.service import START
+
+STEP = HOUR
+
+
+def test_a_week_of_traffic_leaves_memory_disk_and_series_level_after_the_first_day(service, tmp_path):
+    traffic = Traffic(start=START, duration=7 * DAY, rate=0.2, ab_test=True, interleave=0.05, randomize=0.1)
+    timed = [pair for times, lines in log.chunks(traffic) for pair in zip(times.tolist(), lines, strict=True)]
+    steps = {step: b"\n".join(line for _, line in pairs) for step, pairs in itertools.groupby(timed, _step)}
+    running, days, largest_disk = service(), [], 0
+    tracemalloc.start()
+    try:
+        for step in range(1, 7 * DAY // STEP + 1):
+            running.clock.now = START + step * STEP
+            running.post(steps.get(step, b""))
+            running.settle()
+            largest_disk = max(largest_disk, sum(path.stat().st_size for path in tmp_path.rglob("*")))
+            if step * STEP % DAY == 0:
+                series = running.get("/metrics").text.count("\nsearchmon_")
+                gc.collect()
+                days.append((tracemalloc.get_traced_memory()[0], largest_disk, series))
+    finally:
+        tracemalloc.stop()
+    print(days)
+    assert running.metrics().scored > 100_000
+    for figure in zip(*days, strict=True):
+        assert max(figure[1:]) <= 1.2 * figure[1], days
+
+
+def _step(pair):
+    return max(1, (pair[0] - START) // STEP + 1)
