@@ -35,9 +35,13 @@ generate: | $(UV_TO_INSTALL) ## Rewrite the dashboards, the golden /metrics and 
 	$(RUN) python -m deploy.grafana
 	$(RUN) python -m tests.outputs.test_metrics
 	$(RUN) python -m tests.scoring.test_measure_docs
+	$(RUN) python -m tests.settings.test_docs
 
 bench: | $(UV_TO_INSTALL) ## Run the benchmark; ARGS=--help lists its parts
 	$(RUN) --group bench python -m benchmarks $(ARGS)
+
+kill-test: | $(UV_TO_INSTALL) ## Kill the service 50 times under traffic, and check its totals
+	$(RUN) python -m tests.support.service_kills $(ARGS)
 
 .env:
 	umask 077 && $(PYTHON) -c 'from secrets import token_hex as new; print(f"SEARCHMON_TOKEN={new()}\nGRAFANA_PASSWORD={new(16)}")' >$@

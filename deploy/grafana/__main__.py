@@ -1,0 +1,4 @@
+from deploy.grafana import files
+
+for path, text in files().items():
+    path.write_text(text, encoding="utf-8")
