@@ -37,16 +37,16 @@ class Judgments:
         )
         queries = grades.items() if isinstance(grades, Mapping) else enumerate(grades)
         pools = [_best_first(query, of_query) for query, of_query in queries]
-        docs = list(itertools.chain(*pools))
+        self._docs = list(itertools.chain(*pools))
         self._sizes = np.array([*map(len, pools), 0])  # the last pool serves queries without grades
         self._starts = np.append(0, self._sizes.cumsum())
         self._owner = np.repeat(np.arange(len(self._sizes)), self._sizes)
         self._grade = np.fromiter(itertools.chain(*map(dict.values, pools)), np.float64)
-        # These keys never leave the process, so the built-in hash will do. There are two per
-        # document, because 7 and "7" are one id.
-        self._keys = np.empty(2 * len(docs), np.int64)
-        self._keys[::2] = np.fromiter(map(hash, docs), np.int64)
-        self._keys[1::2] = np.fromiter(map(hash, map(_as_number, docs)), np.int64)
+        self._keys = _two_keys_each(self._docs)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Another process hashes text differently."""
+        vars(self).update(state, _keys=_two_keys_each(state["_docs"]))
 
     def __len__(self) -> int:
         return len(self._sizes) - 1
@@ -58,19 +58,9 @@ class Judgments:
         table = np.full(1 << int(2 * self._sizes.max() * _SLOTS_PER_KEY).bit_length(), -1, np.int32)
         last_seen = np.full(len(self._grade), -1)
         found = _match(
-            docs,
-            length,
-            pool,
-            self._starts,
-            self._keys,
-            self._grade,
-            table,
-            last_seen,
-            basis == "judgments",
-            owner,
-            rank,
-            grade,
-        )
+            docs, length, pool, self._starts, self._keys, self._grade, table, last_seen,
+            basis == "judgments", owner, rank, grade,
+        )  # fmt: skip
         return Rankings(
             basis, length, np.ones(len(length), np.bool_), pool, owner[:found], rank[:found], grade[:found],
             len(self._sizes), self._owner, self._grade,
@@ -100,8 +90,12 @@ def _as_text(doc: object) -> str:
     return str(int(doc) if isinstance(doc, float) and doc.is_integer() else doc)
 
 
-def _as_number(doc: str) -> int | str:
-    return int(doc) if _INTEGER(doc) else doc
+def _two_keys_each(docs: Sequence[str]) -> Hashes:
+    """7 and "7" are one id. The built-in hash is the quickest for a caller's objects, and is never stored."""
+    keys = np.empty(2 * len(docs), np.int64)
+    keys[::2] = np.fromiter(map(hash, docs), np.int64)
+    keys[1::2] = [hash(int(doc) if _INTEGER(doc) else doc) for doc in docs]
+    return keys
 
 
 def _keys_of(rankings: Sequence[Ranking] | NDArray[Any]) -> tuple[Ints, Hashes]:

@@ -19,5 +19,5 @@ def measures() -> None:
     page.write_text(f"Default: {' '.join(DEFAULT_MEASURES)}")
     for title, rows in listings():
         with page.section(title):
-            page.write_dl(rows, col_max=36)
+            page.write_dl(rows, col_max=width // 3)
     click.echo(page.getvalue().encode(), nl=False)

@@ -1,3 +1,4 @@
+import pickle
 import random
 import subprocess
 import sys
@@ -46,6 +47,16 @@ def test_every_form_of_input_scores_alike(base):
 
 def test_only_the_plain_spelling_of_an_integer_is_that_integer():
     assert evaluate([[7], ["007"], ["7"]], [{"007"}, {7}, {7.0}], "RR").per_query["RR"].tolist() == [0, 0, 1]
+
+
+def test_judgments_can_be_sent_to_another_process():
+    code = "import monitor, pickle, sys; judgments = pickle.load(sys.stdin.buffer)\n"
+    code += "print(monitor.evaluate([['b', 'a']], judgments, 'RR').values)"
+    sent = pickle.dumps(Judgments([{"a"}]))
+    assert (
+        subprocess.run([sys.executable, "-c", code], input=sent, capture_output=True).stdout
+        == b"{'RR': 0.5}\n"
+    )
 
 
 def test_minus_one_pads_a_short_row_of_an_array():

@@ -6,6 +6,7 @@ import pytest
 from river import utils
 
 from monitor import Metric, evaluate
+from monitor.scoring.measures import parse_measure
 from tests.support.measures import EVERY
 
 NAMES = [name for name, definition in EVERY.items() if definition.kind != "behaviour"]
@@ -24,7 +25,8 @@ def random_searches(count):
 
 def afresh(searches, name):
     judgments, rankings = zip(*searches, strict=True)
-    return pytest.approx(evaluate(rankings, judgments, name).values.get(name), abs=1e-10)
+    basis = parse_measure(name).bases[0]
+    return pytest.approx(evaluate(rankings, judgments, name, basis=basis).values.get(name), abs=1e-10)
 
 
 @pytest.mark.parametrize("name", NAMES)

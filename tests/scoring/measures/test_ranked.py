@@ -10,7 +10,7 @@ import pytrec_eval
 from sklearn import metrics
 
 from monitor import evaluate
-from monitor.scoring.measures import definitions
+from tests.support.measures import EVERY
 
 
 def random_queries(seed, grades, count=150):
@@ -141,7 +141,7 @@ def test_on_clicks_a_result_without_feedback_is_known_not_to_be_relevant():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("grade", [1e-300, 1e-9, 1023, 5000, 1.7e308])
 def test_no_grade_gives_an_infinity(grade):
-    names = [one.name for one in definitions() if one.kind == "ranked" and one.name != "IPrec"]
+    names = [name for name, one in EVERY.items() if "judgments" in one.bases]
     names += [
         "CG(gain=exp)",
         "DCG(gain=exp)",
