@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from monitor.analysis.port import View
 from monitor.analysis.verdicts import KINDS, Judge
-from monitor.base.counts import NOTED
 from monitor.base.errors import did_you_mean
 from monitor.base.stored import pack, unpack
 from monitor.base.times import DAY, NEVER
@@ -20,10 +19,6 @@ from monitor.settings import Settings
 from monitor.settings.core import Window
 
 _GIVES_WAY_AFTER = DAY  # without traffic, when a new experiment needs the place
-_UNUSABLE = {
-    "bad_experiments": "`experiments` must be an object of names and variants, each a string or an integer",
-    "bad_interleaving": "`interleaving` needs a `name`, and `teams` with one of two names or null per result",
-}
 
 
 class _Followed(Struct):
@@ -64,7 +59,7 @@ class Experiments:
         return {
             "experiments": [row for sums in followed for row in self._judge.rows(sums)],
             "experiment_traffic": traffic,
-            "experiment_notes": list(self._notes(followed, view)),
+            "experiment_notes": list(self._notes(followed)),
         }
 
     def dump(self) -> bytes:
@@ -88,15 +83,14 @@ class Experiments:
             del self._followed[stalest]
         return gives_way
 
-    def _notes(self, followed: list[ArmSums], view: View) -> Iterator[str]:
-        for key, rule in _UNUSABLE.items():
-            if count := view.counts.get(f"{NOTED}/{key}"):
-                yield f"{rule}. Search records that were scored without it for that reason: {count:,}."
+    def _notes(self, followed: list[ArmSums]) -> Iterator[str]:
         for sums in followed:
             control = self._controls.get(sums.name, sums.arms[0])
             if control != sums.arms[0]:
                 yield f'"{sums.name}" has no variant "{control}" so far, so its control is "{sums.arms[0]}".'
-            if len(sums.arms) == 1:
+            if not sums.sides:
+                yield f'In "{sums.name}" no result has belonged to a team so far: the rankings agree.'
+            if len(sums.sides) == 1:
                 yield f'"{sums.name}" has only "{sums.arms[0]}" so far, and nothing to compare it with.'
             if sums.crowded:
                 yield f'"{sums.name}" has too many variants; the first {MOST_ARMS} by name are compared.'
@@ -110,6 +104,6 @@ class Experiments:
 def _traffic(sums: ArmSums) -> Iterator[dict[str, Any]]:
     """Both teams of an interleaving take part in each of its searches."""
     counts = sums.by_bucket.sums[:, :, 0, 0].sum(axis=0)
-    for arm, count in zip(sums.arms, counts, strict=True):
+    for arm, count in zip(sums.sides, counts, strict=False):
         searches = int(count if sums.kind == "experiment" else counts.sum())
         yield {"experiment": sums.name, "kind": KINDS[sums.kind], "variant": arm, "searches": searches}

@@ -16,9 +16,10 @@ _IMBALANCE_SIZES = np.array([0.05, 1.0])  # one test for a slight imbalance, and
 
 
 class Contrast(NamedTuple):
-    control: Floats  # means, over the same mix of periods
+    control: Floats  # the plain means; where time would distort their difference, over one mix of periods
     variant: Floats
-    variance: Floats  # of their difference
+    centre: Floats  # the difference within periods, on which the interval rests
+    variance: Floats
     searches: Floats  # of the smaller side, while both had traffic
     users: Floats  # at least this many, on the side that has fewer
 
@@ -30,7 +31,7 @@ def half_width(variance: Floats, size: Floats | float, alpha: Floats | float) ->
     [0.01]
     """
     spread = variance + np.square(size)
-    return np.sqrt(variance * spread / np.square(size) * np.log(spread / (variance * np.square(alpha))))  # type: ignore[no-any-return]
+    return np.sqrt(variance * spread / np.square(size) * np.log(spread / (variance * np.square(alpha))))
 
 
 def mean_variance(counts: Floats, totals: Floats) -> Floats:
@@ -47,23 +48,27 @@ def contrast(by_period: Floats, by_bucket: Floats) -> Contrast:
     change of shares while quality drifts is not taken for an effect.
     """
     searches = by_period[:, :, 0, 0].sum(axis=1)
-    starts = np.flatnonzero(np.diff((searches.cumsum() - searches) // _STRATUM, prepend=-1))
-    strata = np.add.reduceat(by_period, starts)
+    before = np.minimum(searches.cumsum() - searches, max(searches.sum() - _STRATUM, 0))
+    strata = np.add.reduceat(by_period, np.flatnonzero(np.diff(before // _STRATUM, prepend=-1)))
     counts, totals = strata[:, :, 0], strata[:, :, 1]
     weights = counts[:, 0] * counts[:, 1] / np.maximum(counts[:, 0] + counts[:, 1], 1)
     information, sizes = weights.sum(axis=0), counts.sum(axis=0)
     means = (weights[:, None] * totals / np.maximum(counts, 1)).sum(axis=0) / information
-    means = np.where(information > 0, means, totals.sum(axis=0) / sizes)
 
     variances = mean_variance(by_bucket[:, :, 0], by_bucket[:, :, 1])
     # The variance of one search, with what its user's other searches add. Pooling the arms keeps a small one
     # that has had no click yet from looking certain.
     separate = variances.sum(axis=0) / (1 / sizes).sum(axis=0)
     pooled = (variances * np.square(sizes)).sum(axis=0) / sizes.sum(axis=0)
+    variance, centre = np.maximum(separate, pooled) / information, means[1] - means[0]
+    plain = totals.sum(axis=0) / sizes
+    distorted = np.abs(plain[1] - plain[0] - centre) > np.sqrt(variance) / 2
+    control, variant = np.where(distorted, means, plain)
     return Contrast(
-        means[0],
-        means[1],
-        np.maximum(separate, pooled) / information,
+        control,
+        variant,
+        centre,
+        variance,
         (counts * (weights > 0)[:, None]).sum(axis=0).min(axis=0),
         (by_bucket[:, :, 0] > 0).sum(axis=0).min(axis=0),
     )

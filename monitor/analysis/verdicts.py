@@ -31,6 +31,7 @@ _DECIMALS = 9  # so that the order of summation does not show
 class _Finding(NamedTuple):
     control: float
     variant: float
+    centre: float
     half: float
     searches: float
     users: float
@@ -53,19 +54,20 @@ class Judge(NamedTuple):
         bounded = np.array([each.measure.bounded for each in self.compared])
         # The measures that decide share one allowance of false verdicts, and all others share a second one.
         alphas = self.alpha / np.where(deciding, deciding.sum(), (~deciding).sum())
+        limits = np.where(bounded, 1, np.inf)
         shares = self.shares.get(sums.name, {})
         imbalance = _imbalance(sums, shares) if shares else None
         for arm in range(1, len(sums.arms)):
             pair = slice(0, arm + 1, arm)
             both = contrast(sums.by_period.sums[:, pair], sums.by_bucket.sums[:, pair])
-            control, variant, variance, searches, users = (values[1:] for values in both)
+            control, variant, centre, variance, searches, users = (values[1:] for values in both)
             scale = np.where(bounded, 1.0, np.maximum(np.abs(control), np.abs(variant)))
             half = self._half(variance, searches, scale, alphas / (len(sums.arms) - 1))
             unplanned = [name for name in sums.arms[pair] if shares and name not in shares]
             fault = f'"{unplanned[0]}" is not among the planned shares.' if unplanned else imbalance
             labels, about = _labels(sums, arm), _about(sums, pair)
             counts = sums.by_bucket.sums[:, pair, 0, 1:].sum(axis=0).T.astype(int).tolist()
-            columns = np.array([control, variant, half, searches, users, np.where(bounded, 1, np.inf)])
+            columns = np.array([control, variant, centre, half, searches, users, limits])
             for each, column, sizes in zip(self.compared, columns.T.tolist(), counts, strict=True):
                 if all(sizes):
                     finding = _Finding._make([*column, each.measure.higher_is_better])
@@ -75,12 +77,13 @@ class Judge(NamedTuple):
 
     def _interleaving(self, sums: ArmSums) -> Iterator[Record]:
         counts, wins = sums.by_bucket.sums[:, :, 0, 1].sum(axis=1), sums.by_bucket.sums[:, :, 1, 1]
-        teams, searches = len(sums.arms), counts.sum()
+        teams, searches = len(sums.sides), counts.sum()
         fault = f"It has {teams} teams; give each pair of rankers a name of its own." if teams > 2 else None
         for arm in range(1, teams):
             points = (counts + wins[:, arm] - wins[:, 0]) / 2
             half = self._half(mean_variance(counts, points), searches, 1.0, self.alpha)
-            finding = _Finding(0.5, points.sum() / searches, float(half), searches, (counts > 0).sum(), 0.5)
+            mean = points.sum() / searches
+            finding = _Finding(0.5, mean, mean - 0.5, float(half), searches, (counts > 0).sum(), 0.5)
             yield {
                 **_labels(sums, arm),
                 "basis": "clicks",
@@ -106,28 +109,28 @@ def _labels(sums: ArmSums, arm: int) -> Record:
 
 
 def _verdict(found: _Finding, fault: str | None) -> Record:
-    difference = found.variant - found.control
     lacking = _lacking(found)
     low, high = -found.limit, found.limit
     if not lacking:
-        low, high = max(low, difference - found.half), min(high, difference + found.half)
+        low, high = max(low, found.centre - found.half), min(high, found.centre + found.half)
     gain, loss = (high, -low) if found.higher_is_better else (-low, high)
     if fault:
         verdict, reason = "invalid", fault
     elif lacking:
         verdict, reason = "undecided", lacking
     elif loss < 0:
-        verdict, reason = "better", f"The gain is between {-loss:.2g} and {gain:.2g}."
+        verdict, reason = "better", f"Ahead by {-loss:.2g} to {gain:.2g}."
     elif gain < 0:
-        verdict, reason = "worse", f"The loss is between {-gain:.2g} and {loss:.2g}."
+        verdict, reason = "worse", f"Behind by {-gain:.2g} to {loss:.2g}."
     else:
         verdict, reason = "undecided", f"Ruled out so far: a gain above {gain:.2g}, a loss above {loss:.2g}."
     return {
-        "difference": _number(difference),
+        "difference": _number(found.variant - found.control),
         "low": _number(low),
         "high": _number(high),
         "verdict": verdict,
         "reason": reason,
+        "enough": not lacking,
         "control_value": _number(found.control),
         "value": _number(found.variant),
     }

@@ -15,7 +15,7 @@ from monitor.base.counts import NOTED
 from monitor.base.hashing import find_byte, hash_bytes
 from monitor.base.jit import kernel
 from monitor.base.tables import distinct
-from monitor.formats.events import Refused, Search
+from monitor.formats.events import ABSENT, Refused, Search
 from monitor.formats.exclusions import Exclusions
 from monitor.formats.ids import as_text
 from monitor.formats.tags import MOST_KEYS, NONE, Tag, read_fields, segment_tag, shortened, spelled, word_of
@@ -50,18 +50,17 @@ class Contexts(NamedTuple):
     words: Hashes
 
 
-def join_segments(searches: list[Search]) -> bytes:
-    """What `join_objects` gives for searches that have no object but the segment."""
-    return bytes(_OBJECTS).join([*[search.segment for search in searches], b""])
-
-
 def join_objects(searches: list[Search]) -> bytes:
-    objects: list[msgspec.Raw | bytes] = [b""] * (_OBJECTS * len(searches) + 1)
-    objects[0:-1:_OBJECTS] = [search.segment for search in searches]
-    objects[1::_OBJECTS] = [search.experiments for search in searches]
-    objects[2::_OBJECTS] = [search.interleaving for search in searches]
-    objects[3::_OBJECTS] = [search.named_fields for search in searches]
-    return b"\0".join(objects)
+    """Each object ends in a zero byte. One that no search has costs only a longer separator."""
+    columns, experiments = [[s.segment for s in searches]], [s.experiments for s in searches]
+    if [True for s in searches if s.interleaving is not ABSENT or s.named_fields is not ABSENT]:
+        columns += [[s.interleaving for s in searches], experiments, [s.named_fields for s in searches]]
+    elif experiments.count(ABSENT) < len(searches):
+        columns.append(experiments)
+    objects: list[msgspec.Raw | bytes] = [b""] * (len(columns) * len(searches) + 1)
+    for place, column in enumerate(columns):
+        objects[place : -1 : len(columns)] = column
+    return bytes(_OBJECTS // len(columns)).join(objects)
 
 
 class ContextReader:
@@ -102,7 +101,7 @@ class ContextReader:
         return columns, {index: context.refused for index, context in enumerate(found) if context.refused}
 
     def _read_one(
-        self, segment: bytes, experiments: bytes, interleaving: bytes, named_fields: bytes
+        self, segment: bytes, interleaving: bytes, experiments: bytes, named_fields: bytes
     ) -> _Context:
         try:
             own = read_fields(segment)
@@ -119,10 +118,9 @@ class ContextReader:
         named = {word_of(tag): tag for tag in (*dimensions, *_variants(experiments, counted))}
         # A judgment may be limited to a field that is no dimension.
         words = list(dict.fromkeys([*named, *(word_of(segment_tag(*pair)) for pair in fields.items())]))
-        teams = _teams(interleaving, counted)
-        team_tags = {word_of(team): team for team in teams or () if team}
+        team_tags, teams = _teams(interleaving, counted)
         sizes = len(words), len(team_tags), NO_TEAMS if teams is None else len(teams), excluded
-        words += [*team_tags, *(word_of(team) if team else 0 for team in teams or ())]
+        words += [*team_tags, *(teams or ())]
         return _Context(words, sizes, {} if excluded else named | team_tags, counted)
 
     def _dimensions(self, fields: dict[str, str]) -> list[Tag]:
@@ -152,17 +150,20 @@ def _variants(experiments: bytes, counted: list[str]) -> list[Tag]:
     return []
 
 
-def _teams(interleaving: bytes, counted: list[str]) -> list[Tag | None] | None:
+def _teams(interleaving: bytes, counted: list[str]) -> tuple[dict[int, Tag], list[int] | None]:
+    """The tags by word, and a word per result. A search in which no team owns a result is tagged NONE."""
     try:
         if (read := _INTERLEAVING.decode(interleaving)) is None:
-            return None
+            return {}, None
         name, teams = shortened(str(read.name)), [shortened(spelled(team)) for team in read.teams]
         if name and len(set(teams) - {""}) <= 2:
-            return [Tag("interleaving", name, team) if team else None for team in teams]
+            tags = {team: Tag("interleaving", name, team) for team in filter(None, teams)}
+            words = [word_of(tags[team]) if team else 0 for team in teams]
+            return {word_of(tag): tag for tag in tags.values() or [Tag("interleaving", name, NONE)]}, words
     except (ValueError, RecursionError):
         pass
     counted.append(f"{NOTED}/bad_interleaving")
-    return None
+    return {}, None
 
 
 @kernel

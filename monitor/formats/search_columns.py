@@ -11,7 +11,7 @@ from monitor.base.hashing import leading_bytes, load_word
 from monitor.base.jit import kernel, step
 from monitor.formats import contexts, ids, queries, timestamps
 from monitor.formats.contexts import NO_TEAMS, Contexts
-from monitor.formats.events import ABSENT, Search
+from monitor.formats.events import Search
 from monitor.formats.exclusions import Exclusions
 from monitor.formats.ids import NULL, IdLists, Ids
 from monitor.formats.queries import Queries
@@ -56,16 +56,7 @@ class SearchColumns:
         latencies = [search.latency_ms for search in searches]
         if latencies.count(None) < len(searches):
             self._latencies.append((self.count, np.array(latencies, np.float64)))
-        if [
-            True
-            for search in searches
-            if search.experiments is not ABSENT
-            or search.interleaving is not ABSENT
-            or search.named_fields is not ABSENT
-        ]:
-            self.objects += contexts.join_objects(searches)
-        else:
-            self.objects += contexts.join_segments(searches)
+        self.objects += contexts.join_objects(searches)
         if [True for search in searches if search.offset or search.refined or search.randomized]:
             self._offsets.append((self.count, whole_numbers([search.offset or 0 for search in searches])))
             flags = [(REFINED if s.refined else 0) | (RANDOMIZED if s.randomized else 0) for s in searches]

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.base.arrays import Floats, Ints
+from monitor.formats.tags import NONE
 
 Kind = Literal["experiment", "interleaving"]
 
@@ -39,6 +40,11 @@ class ArmSums(Struct):
     by_period: Table
     by_bucket: Table
 
+    @property
+    def sides(self) -> list[str]:
+        """Without the last arm of an interleaving, which holds the searches where both rankings agreed."""
+        return [arm for arm in self.arms if arm != NONE or self.kind == "experiment"]
+
 
 def first_arms(arms: Iterable[str], control: str | None) -> list[str]:
     """The control, then the others by name. Which are kept does not depend on the order of arrival.
@@ -46,9 +52,9 @@ def first_arms(arms: Iterable[str], control: str | None) -> list[str]:
     >>> first_arms(["b", "Control", "a"], None), first_arms(["b", "control", "a"], "b")
     (['Control', 'a', 'b'], ['b', 'control', 'a'])
     """
-    return sorted(arms, key=lambda arm: (arm != control, arm != "control", arm.lower() != "control", arm))[
-        :MOST_ARMS
-    ]
+    return sorted(
+        arms, key=lambda arm: (arm == NONE, arm != control, arm != "control", arm.lower() != "control", arm)
+    )[:MOST_ARMS]
 
 
 def few_periods(periods: Ints, shift: int) -> tuple[Ints, int]:

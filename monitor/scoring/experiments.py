@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.base.arrays import Floats, Ints, LabelIds
-from monitor.base.stored import Changes, pack, unpack
+from monitor.base.arrays import Floats, Hashes, Ints, LabelIds, Rows
+from monitor.base.stored import pack, unpack
 from monitor.base.tables import END, distinct
 from monitor.base.times import SECOND
 from monitor.formats.rows import INTERLEAVED
@@ -17,8 +17,8 @@ from monitor.join.searches import USER_BUCKETS, Searches, user_buckets
 from monitor.scoring.arms import ANONYMOUS, WINS, ArmSums, Kind, Table, few_periods, first_arms
 from monitor.scoring.compared import Compared, compared_measures
 from monitor.scoring.measures.top import Tops
-from monitor.scoring.positions import listed_clicks
-from monitor.scoring.scored import Scored
+from monitor.scoring.positions import listed_clicks, spread
+from monitor.scoring.scored import Forgetful, Scored
 from monitor.scoring.summing import add_rows
 from monitor.settings import Settings
 
@@ -67,7 +67,7 @@ class _Tally:
         return Table(self.periods, sums[: len(self.periods)]), Table(self.buckets, sums[len(self.periods) :])
 
 
-class ExperimentObserver:
+class ExperimentObserver(Forgetful):
     name = NAME
 
     def __init__(self, settings: Settings, *, live: bool) -> None:
@@ -86,7 +86,10 @@ class ExperimentObserver:
         buckets = np.concatenate([user_buckets(searches.rows), purchases["user_bucket"]])
         measured: list[_Values] = []
         for kind, name, ids in found:
-            present = {scored.labels.tags[id].value: id for id in np.flatnonzero(np.bincount(ids)) if id}
+            used: list[int] = np.flatnonzero(np.bincount(ids)).tolist()
+            present = {scored.labels.tags[id].value: id for id in used if id}
+            if kind == "interleaving":
+                present |= _teams(searches, scored.labels, name, ids)
             arms = first_arms(present.keys() - {OTHER}, self._controls.get(name))
             if not arms:
                 continue
@@ -106,12 +109,6 @@ class ExperimentObserver:
     def drain(self, complete_until: int | None) -> bytes | None:
         parts, self._parts = self._parts, []
         return zlib.compress(pack(parts), self._compression) if parts else None
-
-    def changes(self) -> Changes:
-        return {}
-
-    def restore(self, stored: Mapping[str, bytes]) -> None:
-        """All of its state is drained with every commit."""
 
     def _measure(self, scored: Scored) -> Iterator[_Values]:
         searches, columns = scored.searches, self._columns["experiment"]
@@ -178,12 +175,25 @@ def _values(columns: Mapping[int, Floats], of_search: Ints, searches: Searches) 
     return _Values(np.stack(rows, axis=1), of_search, counts, totals)
 
 
+def _teams(searches: Searches, labels: Labels, name: str, ids: LabelIds) -> dict[str, int]:
+    """The label of each team that has a result. A search's own label names only one of its two teams."""
+    rows = searches.rows[ids.nonzero()]
+    owner, rank = spread(rows["results"])
+    words = _team_words(searches, rows, owner, rank)
+    named = {id: tag for id, tag in labels.tags.items() if (tag.kind, tag.name) == ("interleaving", name)}
+    return {tag.value: id for id, tag in named.items() if word_of(tag) in words}
+
+
+def _team_words(searches: Searches, rows: Rows, owner: Ints, rank: Ints) -> Hashes:
+    return searches.words[(rows["results_at"] + rows["results"] - 1)[owner] + rank]  # type: ignore[no-any-return]
+
+
 def _winners(searches: Searches, teams: list[Tag], arm: Ints) -> tuple[Ints, list[_Values]]:
     """A search that one team won moves to that team's arm. A tie stays with whichever team labels it."""
     inside = np.flatnonzero(arm != END)
     rows = searches.rows[inside]
     owner, rank = listed_clicks(searches, rows)
-    owned = searches.words[(rows["results_at"] + rows["results"] - 1)[owner] + rank]
+    owned = _team_words(searches, rows, owner, rank)
     credit = np.array([np.bincount(owner[owned == word_of(team)], minlength=len(rows)) for team in teams])
     won = 2 * credit.max(axis=0) > credit.sum(axis=0)
     wins = np.zeros(len(searches.rows))

@@ -1,17 +1,17 @@
 """The worker's half of position bias: how often a query's document was shown and clicked at each rank."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.base.arrays import Hashes, Ints, Links, Rows
 from monitor.base.interleaving import RANKS
-from monitor.base.stored import Changes, pack
+from monitor.base.stored import pack
 from monitor.formats.rows import RANDOMIZED, REFINED
 from monitor.join.searches import Searches
 from monitor.scoring.measures.top import places
-from monitor.scoring.scored import Scored
+from monitor.scoring.scored import Forgetful, Scored
 
 NAME = "position_bias"
 RANK_BITS = 4
@@ -30,7 +30,7 @@ class Randomized(NamedTuple):
     cells: Cells
 
 
-class PositionObserver:
+class PositionObserver(Forgetful):
     name = NAME
 
     def __init__(self) -> None:
@@ -48,18 +48,17 @@ class PositionObserver:
         parts, self._parts = self._parts, []
         return pack(parts) if parts else None
 
-    def changes(self) -> Changes:
-        return {}
 
-    def restore(self, stored: Mapping[str, bytes]) -> None:
-        """All of its state is drained with every commit."""
+def spread(sizes: Ints) -> tuple[Ints, Ints]:
+    """Per item of lists with these sizes: its list, and its place there from 1."""
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    return owner, places(owner, sizes)
 
 
 def listed_clicks(searches: Searches, rows: Rows) -> tuple[Ints, Ints]:
     """Per result with feedback: which of `rows` lists it, and at what rank."""
-    clicks = rows["clicks"].astype(np.int64)
-    owner = np.repeat(np.arange(len(rows)), clicks)
-    rank = searches.grades["rank"][rows["clicks_at"][owner] + places(owner, clicks) - 1]
+    owner, nth = spread(rows["clicks"])
+    rank = searches.grades["rank"][rows["clicks_at"][owner] + nth - 1]
     listed = (rank > 0) & (rank <= rows["results"][owner])
     return owner[listed], rank[listed]
 

@@ -9,6 +9,8 @@ from rich.console import RenderableType
 
 from monitor.outputs.plain import printable
 from monitor.outputs.terminal.tables import figure, table
+from monitor.scoring.measures import parse_measure
+from monitor.scoring.measures.weighted import needs_estimate
 from monitor.settings import Settings
 
 _KINDS = {"ab": "A/B test", "interleaving": "Interleaving"}
@@ -41,11 +43,19 @@ def position_tables(report: dict[str, Any], settings: Settings) -> Iterator[Rend
         )
         spelled = " ".join(f"{row['propensity']:.3g}" for row in ranks)
         yield f'To weight clicks by it: -m WeightedDCG, or -m "WeightedDCG(propensities={spelled})".'
-    elif status["searches"] or status["unusable"]:
-        yield f"Position bias has no estimate from {status['searches']:,} searches. {status['reason']}"
+    elif status["searches"] or status["unusable"] or _weighs_by_estimate(settings):
+        yield f"Position bias has no estimate from {status['searches']:,} randomised searches. {status['reason']}"
+
+
+def _weighs_by_estimate(settings: Settings) -> bool:
+    return any(
+        needs_estimate(each.definition, each.arguments) for each in map(parse_measure, settings.measure)
+    )
 
 
 def _measure(row: dict[str, Any]) -> str:
+    if row["measure"] == "Latency":
+        return "Latency (s)"
     return f"{row['measure']} on judgments" if row["basis"] == "judgments" else str(row["measure"])
 
 
