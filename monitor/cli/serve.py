@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from monitor.base.errors import SettingError
 from monitor.cli.options import with_settings
 from monitor.settings import Settings
 from monitor.settings.alarms import AlarmSettings
@@ -29,6 +30,13 @@ def serve(settings: Settings) -> None:
     """Score events from Kafka and HTTP, and export the scores to Prometheus."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until the service has a handler of its own
 
-    from monitor.runtime import service
+    if settings.role != "all":
+        from monitor.runtime.group.roles import serve_role
 
-    service.serve(settings)
+        serve_role(settings)
+    elif settings.group or settings.shares or settings.copartitioned:
+        raise SettingError("--group, --shares and --copartitioned need --role worker or --role reporter")
+    else:
+        from monitor.runtime import service
+
+        service.serve(settings)

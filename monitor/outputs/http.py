@@ -20,6 +20,7 @@ from monitor.settings.service import Address, HttpSettings
 
 _GRACE_SECONDS = 0.5
 _BACKLOG = 1024
+_READ_BUFFER_BYTES = 2**18
 _RETRY_AFTER = {"Retry-After": "1"}
 _REFUSAL_HEADERS = {
     401: {"WWW-Authenticate": 'Basic realm="searchmon (any name, the token as password)", charset="UTF-8"'},
@@ -84,6 +85,7 @@ class HttpServer:
             access_log=None,
             logger=_server_log,
             auto_decompress=False,
+            read_bufsize=_READ_BUFFER_BYTES,
             keepalive_timeout=self._settings.request_timeout / 1000,
             shutdown_timeout=_GRACE_SECONDS,
         )

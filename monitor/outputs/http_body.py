@@ -1,4 +1,4 @@
-"""A posted body to records."""
+"""A posted body to a block of lines, one record each."""
 
 import gzip
 import io
@@ -9,13 +9,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
+
+from monitor.formats.json_values import json_values, spans_lines
+from monitor.sources.files import Unreadable
 
 _GZIP = b"\x1f\x8b"
 _BOM = b"\xef\xbb\xbf"
 _ARRAY_START = re.compile(rb"\s*\[")
+_HEAD_BYTES = 2**16
 # No event is shorter. Without a bound on their number, tiny records would cost many times the body's memory.
 _SHORTEST_RECORD_BYTES = 32
-_NOT_JSON = {b"NaN": b"111", b"Infinity": b"11111111"}
 
 
 class Refusal(Exception):
@@ -27,8 +31,8 @@ class Refusal(Exception):
 
 
 class Body(NamedTuple):
-    records: list[bytes]
-    lines: Sequence[int]  # of each record, or its place in the array; from 1
+    block: bytes  # every line ends in a newline
+    numbers: Sequence[int]  # per line: the line of the request, or the place in its array; from 1
 
 
 def too_large(most_bytes: int) -> Refusal:
@@ -36,23 +40,23 @@ def too_large(most_bytes: int) -> Refusal:
 
 
 def read_body(body: bytes, most_bytes: int) -> Body:
-    """
-    >>> read_body(b'{"a": 1}\\n\\nnot JSON\\n', 1000)
-    Body(records=[b'{"a": 1}', b'not JSON'], lines=[1, 3])
-    >>> read_body(b'[{"a": NaN},\\n 7]', 1000)
-    Body(records=[b'{"a": NaN}', b'7'], lines=range(1, 3))
+    r"""
+    >>> read_body(b'{"a": 1}\n\nnot JSON', 1000)
+    Body(block=b'{"a": 1}\n\nnot JSON\n', numbers=range(1, 4))
+    >>> read_body(b'[{"a":\n1}, 7]', 1000)
+    Body(block=b'{"a": 1}\n7\n', numbers=range(1, 3))
     """
     body = (_inflate(body, most_bytes) if body.startswith(_GZIP) else body).removeprefix(_BOM)
     most_records = max(1000, most_bytes // _SHORTEST_RECORD_BYTES)
-    if (records := _one_value(body, most_records)) is not None:
-        return Body(records, range(1, len(records) + 1))
-    lines = body.rstrip().split(b"\n", most_records)
-    if len(lines) > most_records:
-        raise _too_many(most_records)
-    if all(map(bytes.strip, lines)):
-        return Body(lines, range(1, len(lines) + 1))
-    numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
-    return Body([lines[number - 1] for number in numbers], numbers)
+    try:
+        return _as_lines(_one_value(body, most_records))
+    except (ValueError, RecursionError):
+        if spans_lines(body[:_HEAD_BYTES]):
+            return _several_values(body, most_records)
+    block = body if body.endswith(b"\n") else body + b"\n"
+    lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    _check_count(lines, most_records)
+    return Body(block, range(1, lines + 1))
 
 
 def _inflate(body: bytes, most_bytes: int) -> bytes:
@@ -65,51 +69,38 @@ def _inflate(body: bytes, most_bytes: int) -> bytes:
     return inflated
 
 
-def _one_value(body: bytes, most_records: int) -> list[bytes] | None:
-    """The records of a body that is one JSON value, over any number of lines."""
-    if _ARRAY_START.match(body):
-        return _elements(body, most_records)
-    try:
+def _one_value(body: bytes, most_records: int) -> list[bytes]:
+    if not _ARRAY_START.match(body):
         return [bytes(msgspec.json.decode(body, type=msgspec.Raw))]
-    except (ValueError, RecursionError):
-        return None
+    if body.count(b",") >= most_records:
+        counter = itertools.count(1)
+
+        class Counted(msgspec.Struct, gc=False):
+            def __post_init__(self) -> None:
+                _check_count(next(counter), most_records)
+
+        msgspec.json.decode(body, type=list[Counted])
+    return list(map(bytes, msgspec.json.decode(body, type=list[msgspec.Raw])))
 
 
-def _elements(body: bytes, most_records: int) -> list[bytes] | None:
-    # Python writes NaN. With digits in its place the array can be split, and only that element is lost.
-    valid = body
-    for word, digits in _NOT_JSON.items():
-        valid = valid.replace(word, digits)
+def _several_values(body: bytes, most_records: int) -> Body:
+    """Indented objects one after another, or an array with a broken element, which is lost alone."""
     try:
-        if body.count(b",") >= most_records:
-            _count_objects(valid, most_records)
-        elements = list(map(bytes, msgspec.json.decode(valid, type=list[msgspec.Raw])))
-    except (ValueError, RecursionError):
-        return None
-    if valid != body:
-        end = valid.index(b"[") + 1
-        for index, element in enumerate(elements):
-            end = valid.index(element, end) + len(element)
-            elements[index] = body[end - len(element) : end]
-    return elements
+        found = list(itertools.islice(json_values([body]), most_records + 1))
+    except Unreadable as error:
+        raise Refusal(413, str(error)) from None
+    _check_count(len(found), most_records)
+    lines = [line for line, _ in found]
+    in_lines = _as_lines([value for _, value in found])
+    return in_lines._replace(numbers=lines) if len(set(lines)) == len(lines) else in_lines
 
 
-def _count_objects(array: bytes, most_records: int) -> None:
-    counter = itertools.count(1)
-
-    class Counted(msgspec.Struct, gc=False):
-        def __post_init__(self) -> None:
-            if next(counter) > most_records:
-                raise _too_many(most_records)
-
-    try:
-        msgspec.json.decode(array, type=list[Counted])
-    except msgspec.ValidationError as error:
-        raise Refusal(400, f"an array this long may hold only objects: {error}") from None
+def _as_lines(values: list[bytes]) -> Body:
+    block = b"\n".join([*(value.replace(b"\n", b" ") for value in values), b""])
+    return Body(block, range(1, len(values) + 1))
 
 
-def _too_many(most_records: int) -> Refusal:
-    return Refusal(
-        413,
-        f"the request has more than {most_records} records (max_request_bytes / {_SHORTEST_RECORD_BYTES})",
-    )
+def _check_count(records: int, most_records: int) -> None:
+    if records > most_records:
+        limit = f"max_request_bytes / {_SHORTEST_RECORD_BYTES}"
+        raise Refusal(413, f"the request has more than {most_records} records ({limit})")

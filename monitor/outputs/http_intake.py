@@ -4,11 +4,15 @@ import bisect
 import itertools
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from monitor.formats.batch import Batch
 from monitor.formats.decoder import Decoder
+from monitor.formats.registry import format_for
 from monitor.outputs.http_body import Body, Refusal, read_body
 from monitor.settings import Settings
 from monitor.sources.inbox import PIECE_RECORDS, Inbox, InboxFull
@@ -33,7 +37,7 @@ class Intake:
     def __init__(self, settings: Settings, clock: Callable[[], int]) -> None:
         self._settings = settings
         self._clock = clock
-        self._decoder = Decoder(settings)
+        self._decoder, self._format = Decoder(settings), format_for(settings, None)
         self._waiting: queue.SimpleQueue[tuple[bytes, Future[Receipt]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="intake", daemon=True)
 
@@ -70,7 +74,7 @@ class Intake:
         except Exception as error:
             receipt.set_exception(error)
             return 0
-        return sum(map(len, group[-1].body.records))
+        return len(group[-1].body.block)
 
     def _answer(self, group: list[_Posted]) -> None:
         try:
@@ -84,27 +88,45 @@ class Intake:
                 posted.receipt.set_result(receipt)
 
     def _store(self, bodies: list[Body]) -> list[Receipt]:
-        records = list(itertools.chain.from_iterable(body.records for body in bodies))
-        starts = list(itertools.accumulate((len(body.records) for body in bodies), initial=0))
-        receipts: list[Receipt] = [{"accepted": len(body.records), "rejected": []} for body in bodies]
-        arrival, batches, last_rejected = self._clock(), [], -1
-        for start in range(0, len(records), PIECE_RECORDS):
-            piece = records[start : start + PIECE_RECORDS]
-            batches.append(self._decoder.decode(piece, [arrival] * len(piece)))
-            for record, reason, cause in batches[-1].rejections:
-                index = bisect.bisect(starts, start + record) - 1
-                receipt, line = receipts[index], bodies[index].lines[start + record - starts[index]]
-                receipt["accepted"] -= start + record != last_rejected  # a record may hold several events
-                last_rejected = start + record
-                if len(receipt["rejected"]) < MOST_NAMED:
-                    receipt["rejected"].append({"line": line, "reason": reason, "cause": cause})
-                else:
-                    receipt["rejected_unnamed"] = receipt.get("rejected_unnamed", 0) + 1
+        block, arrival = b"".join(body.block for body in bodies), self._clock()
+        starts = list(itertools.accumulate((len(body.numbers) for body in bodies), initial=0))
+        receipts: list[Receipt] = [{"accepted": len(body.numbers), "rejected": []} for body in bodies]
+        batches = []
+        for first, piece in zip(itertools.count(0, PIECE_RECORDS), _pieces(block, starts[-1])):
+            batch, blank = self._decode(piece, arrival)
+            batches.append(batch)
+            for record in {*blank, *(rejection.record for rejection in batch.rejections)}:
+                receipts[bisect.bisect(starts, first + record) - 1]["accepted"] -= 1
+            for record, reason, cause in batch.rejections:
+                index = bisect.bisect(starts, first + record) - 1
+                _name(receipts[index], bodies[index].numbers[first + record - starts[index]], reason, cause)
         try:
-            if records:
-                self._inbox.append(records, arrival, batches)
+            if block:
+                self._inbox.append(block, starts[-1], arrival, batches)
         except InboxFull as full:
             raise Refusal(429, str(full)) from None
         except OSError as error:
             raise Refusal(503, f"cannot write the inbox: {error.strerror}") from None
         return receipts
+
+    def _decode(self, piece: bytes, arrival: int) -> tuple[Batch, list[int]]:
+        """Also returns the records that hold no event."""
+        parsed = self._decoder.parse_lines(self._format, piece)
+        self._decoder.builder.add(parsed)
+        blank = [] if all(parsed) else [index for index, held in enumerate(parsed) if not held]
+        return self._decoder.builder.finish(np.full(len(parsed), arrival)), blank
+
+
+def _pieces(block: bytes, lines: int) -> Iterator[bytes]:
+    if lines <= PIECE_RECORDS:
+        return iter([block] if block else [])
+    ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
+    cuts = [0, *ends[PIECE_RECORDS - 1 : -1 : PIECE_RECORDS].tolist(), len(block)]
+    return (block[start:end] for start, end in itertools.pairwise(cuts))
+
+
+def _name(receipt: Receipt, line: int, reason: str, cause: str) -> None:
+    if len(receipt["rejected"]) < MOST_NAMED:
+        receipt["rejected"].append({"line": line, "reason": reason, "cause": cause})
+    else:
+        receipt["rejected_unnamed"] = receipt.get("rejected_unnamed", 0) + 1

@@ -14,7 +14,7 @@ from monitor.outputs.metrics import Exporter
 from monitor.outputs.readings import Readings
 from monitor.settings.core import TOTAL
 
-_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class Status(TypedDict):
@@ -22,6 +22,17 @@ class Status(TypedDict):
     problems: list[str]
     lag: dict[str, int]  # unread records, by source
     parts: dict[str, bool]  # whether each source, the ledger and the judgment files work
+
+
+def health_routes(status: Callable[[], Status]) -> list[web.RouteDef]:
+    async def healthy(request: web.Request) -> web.Response:
+        return json_response({"healthy": True})
+
+    async def ready(request: web.Request) -> web.Response:
+        now = status()
+        return json_response(now, 200 if now["ready"] else 503)
+
+    return [web.get("/-/healthy", healthy), web.get("/-/ready", ready)]
 
 
 class ReadRoutes:
@@ -36,8 +47,7 @@ class ReadRoutes:
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/metrics", self._metrics),
-            web.get("/-/healthy", self._healthy),
-            web.get("/-/ready", self._ready),
+            *health_routes(self._status),
             web.get("/v1/report", self._report),
         ]
 
@@ -48,14 +58,7 @@ class ReadRoutes:
     async def _metrics(self, request: web.Request) -> web.Response:
         status = self._status()
         body = await asyncio.wrap_future(self._scraping.submit(self._render, status["lag"], status["parts"]))
-        return web.Response(body=body, headers={"Content-Type": _METRICS_TYPE})
-
-    async def _healthy(self, request: web.Request) -> web.Response:
-        return json_response({"healthy": True})
-
-    async def _ready(self, request: web.Request) -> web.Response:
-        status = self._status()
-        return json_response(status, 200 if status["ready"] else 503)
+        return web.Response(body=body, headers={"Content-Type": METRICS_TYPE})
 
     async def _report(self, request: web.Request) -> web.Response:
         window = request.query.get("window", TOTAL)

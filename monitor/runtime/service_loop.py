@@ -36,6 +36,8 @@ class Loop:
         sources: Sequence[Source],
         store: Callable[[Commit], None],
         clock: Callable[[], int],
+        *,
+        commits_when_idle: bool = False,
     ) -> None:
         self.stream = stream
         self._lag = {source.name: 0 for source in sources}
@@ -53,7 +55,7 @@ class Loop:
         self._carried: Changes = {}
         self._stored_at = self._committed_at = time.monotonic()
         steps = (window.length / _WINDOW_STEPS / SECOND for window in settings.window)
-        self._idle_commit_seconds = min([_LONGEST_IDLE_COMMIT_SECONDS, *steps])
+        self._idle_commit_seconds = 0 if commits_when_idle else min([_LONGEST_IDLE_COMMIT_SECONDS, *steps])
         for source in sources:
             source.start(stream.resume_offsets)
 

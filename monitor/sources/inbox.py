@@ -10,24 +10,27 @@ import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from monitor.base.counts import NOTED
 from monitor.base.stored import Changes, pack, unpack
-from monitor.sources.inbox_files import InboxFile, open_files
+from monitor.sources.inbox_files import Frame, InboxFile, open_files
 from monitor.sources.port import Progress, Reader, Records
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 PARTITION = "http"
-PIECE_RECORDS = 4096  # the most that `poll` returns at once, and that one decoded batch covers
+PIECE_RECORDS = 4096  # the most in one batch
 
 _KEY = "source/http"
+_POLL_RECORDS = 2 * PIECE_RECORDS
 _FILE_BYTES = 2**25
 # Fewer records than this are cheaper to decode again, together with their neighbours, than to read alone.
 _FEWEST_KEPT_DECODED = 200
 _MOST_KEPT_DECODED_BYTES = 2**24
-_WAKING_BYTES = 2**20
+_WAKING_BYTES = 2**21
 # Left to the ledger: if it could not commit, the inbox could never be trimmed.
 _RESERVE_BYTES = 2**26
 _TROUBLE_SECONDS = 5
@@ -35,6 +38,14 @@ _TROUBLE_SECONDS = 5
 
 class InboxFull(Exception):
     """There will be room when more of it has been scored."""
+
+
+class _Decoded(NamedTuple):
+    """A frame that need not be read back."""
+
+    pieces: list[Records]
+    disk_bytes: int
+    text_bytes: int
 
 
 class Inbox:
@@ -48,7 +59,7 @@ class Inbox:
         self._files = open_files(folder) or [InboxFile(folder, 0).create()]
         self._writing = threading.Lock()
         self._shared = threading.Lock()  # for the files' sizes and ends, and what is kept decoded
-        self._decoded: dict[int, tuple[list[Records], int]] = {}  # by first offset: pieces, and bytes on disk
+        self._decoded: dict[int, _Decoded] = {}  # by first offset
         self._failed_at = 0.0
         self._paused = False
         self._reader = reader
@@ -57,35 +68,23 @@ class Inbox:
         self._read = 0  # the furthest position that was committed
         self._file, self._byte, self._offset = self._files[0], 0, self._files[0].first  # the next frame
 
-    def append(self, values: Sequence[bytes], arrival: int, batches: Sequence[Any]) -> None:
-        """Store all the records or none. `batches` holds them decoded, PIECE_RECORDS at a time."""
+    def append(self, block: bytes, records: int, arrival: int, batches: Sequence[Any]) -> None:
+        """Store a block of lines, all or none. `batches` holds them decoded, PIECE_RECORDS at a time."""
+        frame = Frame.of(block, records, arrival)
         with self._writing:
-            held = sum(file.size for file in self._files)
-            if held >= self._most_bytes:
-                raise InboxFull(f"the inbox holds {self._most_bytes} bytes or more (max_inbox_bytes)")
-            try:
-                disk = shutil.disk_usage(self._folder)
-                if disk.free < min(_RESERVE_BYTES, disk.total // 10):
-                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-                if self._files[-1].size >= _FILE_BYTES:
-                    self._start_file()
-                file = self._files[-1]
-                size = file.append(values, arrival)
-            except OSError as error:
-                self._failed_at = time.monotonic()
-                known, self.problem = self.problem, f"cannot write {self._folder}: {error.strerror}"
-                if not known:
-                    log.warning("%s; refusing posts until there is room", self.problem)
-                raise
-            self.problem = None
+            file = self._write(frame)
             with self._shared:
-                kept = sum(size for _, size in self._decoded.values())
-                if len(values) >= _FEWEST_KEPT_DECODED and kept < _MOST_KEPT_DECODED_BYTES:
-                    pieces = _pieces(file.end, values, [arrival] * len(values), batches)
-                    self._decoded[file.end] = pieces, size
-                file.size += size
-                file.end += len(values)
-        if kept + size > _WAKING_BYTES:
+                kept = sum(each.text_bytes for each in self._decoded.values())
+                if records >= _FEWEST_KEPT_DECODED and kept < _MOST_KEPT_DECODED_BYTES:
+                    offsets = _cut(range(file.end, file.end + records))
+                    pieces = [
+                        Records(PARTITION, None, (), own, (), batch)
+                        for own, batch in zip(offsets, batches, strict=True)
+                    ]
+                    self._decoded[file.end] = _Decoded(pieces, frame.size, len(block))
+                file.size += frame.size
+                file.end += records
+        if kept + len(block) > _WAKING_BYTES:
             self._wake.set()
 
     def restore(self, stored: Mapping[str, bytes]) -> None:
@@ -107,12 +106,15 @@ class Inbox:
     def poll(self, timeout: float) -> list[Records]:
         if self.problem and time.monotonic() > self._failed_at + _TROUBLE_SECONDS:
             self.problem = None  # or a load balancer would never send the post that succeeds
-        while not self._paused and not self._ready and self._position < self._files[-1].end:
-            self._read_on()
-        if self._paused or not self._ready:
-            return []
-        self._position = self._ready[0].offsets[-1] + 1
-        return [self._ready.popleft()]
+        polled: list[Records] = []
+        goal = min(self._position + _POLL_RECORDS, self._files[-1].end)
+        while not self._paused and self._position < goal:
+            if self._ready:
+                polled.append(self._ready.popleft())
+                self._position = polled[-1].offsets[-1] + 1
+            else:
+                self._read_on()
+        return polled
 
     def progress(self) -> Mapping[str, Progress]:
         return {PARTITION: Progress(self._position, self._files[-1].end)}
@@ -134,6 +136,25 @@ class Inbox:
     def close(self) -> None:
         """Files are open only while they are used."""
 
+    def _write(self, frame: Frame) -> InboxFile:
+        if sum(file.size for file in self._files) >= self._most_bytes:
+            raise InboxFull(f"the inbox holds {self._most_bytes} bytes or more (max_inbox_bytes)")
+        try:
+            disk = shutil.disk_usage(self._folder)
+            if disk.free < min(_RESERVE_BYTES, disk.total // 10):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            if self._files[-1].size >= _FILE_BYTES:
+                self._start_file()
+            self._files[-1].append(frame)
+        except OSError as error:
+            self._failed_at = time.monotonic()
+            known, self.problem = self.problem, f"cannot write {self._folder}: {error.strerror}"
+            if not known:
+                log.warning("%s; refusing posts until there is room", self.problem)
+            raise
+        self.problem = None
+        return self._files[-1]
+
     def _start_file(self) -> None:
         self._files = [*self._files, InboxFile(self._folder, self._files[-1].end).create()]
 
@@ -148,23 +169,26 @@ class Inbox:
                 self._file, self._byte, self._offset = file, 0, file.first
             size, end, decoded = file.size, file.end, self._decoded.pop(self._offset, None)
         if decoded:
-            self._ready += decoded[0]
-            self._byte += decoded[1]
-            self._offset = decoded[0][-1].offsets[-1] + 1
+            self._ready += decoded.pieces
+            self._byte += decoded.disk_bytes
+            self._offset = decoded.pieces[-1].offsets[-1] + 1
             return
         values: list[bytes] = []
         times: list[int] = []
-        start = self._byte
-        for frame in file.frames(start, size):
-            values += frame.values()
+        text_bytes = 0
+        for frame in file.frames(self._byte, size):
+            values += (lines := frame.lines())
             times += [frame.time] * frame.records
+            text_bytes += sum(map(len, lines))
             self._byte += frame.size
-            enough = len(values) >= PIECE_RECORDS or self._byte - start > _WAKING_BYTES
+            enough = len(values) >= PIECE_RECORDS or text_bytes > _WAKING_BYTES
             if enough or self._offset + len(values) in self._decoded:
                 break
+        offsets = range(self._offset, self._offset + len(values))
         skipped = max(0, self._position - self._offset)
-        self._ready += _pieces(self._offset + skipped, values[skipped:], times[skipped:])
-        self._offset += len(values)
+        columns = _cut(values[skipped:]), _cut(offsets[skipped:]), _cut(times[skipped:])
+        self._ready += (Records(PARTITION, None, *piece) for piece in zip(*columns, strict=True))
+        self._offset = offsets.stop
         if not values:
             self._miss(end, f"{file.path} is damaged or cut short at byte {self._byte}")
             self._byte, self._offset = size, end
@@ -177,12 +201,5 @@ class Inbox:
             self._decoded = {first: kept for first, kept in self._decoded.items() if first >= until}
 
 
-def _pieces(
-    first: int, values: Sequence[bytes], times: Sequence[int], batches: Sequence[Any] = ()
-) -> list[Records]:
-    offsets = range(first, first + len(values))
-    cuts = [slice(start, start + PIECE_RECORDS) for start in range(0, len(values), PIECE_RECORDS)]
-    return [
-        Records(PARTITION, None, values[cut], offsets[cut], times[cut], batch)
-        for cut, batch in zip(cuts, batches or [None] * len(cuts), strict=True)
-    ]
+def _cut(column: Sequence[T]) -> list[Sequence[T]]:
+    return [column[start : start + PIECE_RECORDS] for start in range(0, len(column), PIECE_RECORDS)]

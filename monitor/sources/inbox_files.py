@@ -3,27 +3,40 @@
 import os
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from monitor.base.stored import pack, unpack
+import zstandard
 
 _HEADER = struct.Struct("<IIIq")  # checksum of the rest, bytes of the payload, records, time of arrival
 _CHECKSUM_BYTES = 4
+_LEVEL = -5  # so light that it costs less than writing the bytes that it saves
 
 
 class Frame(NamedTuple):
     records: int
     time: int
-    payload: bytes
+    payload: bytes  # a compressed block of lines
+
+    @classmethod
+    def of(cls, block: bytes, records: int, time: int) -> "Frame":
+        return cls(records, time, zstandard.compress(block, _LEVEL))
 
     @property
     def size(self) -> int:
         return _HEADER.size + len(self.payload)
 
-    def values(self) -> list[bytes]:
-        return unpack(self.payload, list[bytes])
+    def header(self) -> bytes:
+        described = _HEADER.pack(0, len(self.payload), self.records, self.time)
+        return _HEADER.pack(_checksum(described, self.payload), len(self.payload), self.records, self.time)
+
+    def lines(self) -> list[bytes]:
+        return zstandard.decompress(self.payload).split(b"\n")[:-1]
+
+
+def _checksum(header: bytes, payload: bytes) -> int:
+    return zlib.crc32(payload, zlib.crc32(header[_CHECKSUM_BYTES:]))
 
 
 class InboxFile:
@@ -45,23 +58,18 @@ class InboxFile:
             self.size += frame.size
         os.truncate(self.path, self.size)
 
-    def append(self, values: Sequence[bytes], time: int) -> int:
-        """Write one frame and sync it. Returns its size, which the caller adds to `size`."""
-        payload = pack(values)
-        described = _HEADER.pack(0, len(payload), len(values), time)[_CHECKSUM_BYTES:]
-        header = _HEADER.pack(zlib.crc32(payload, zlib.crc32(described)), len(payload), len(values), time)
+    def append(self, frame: Frame) -> None:
+        """Write it and sync it. The caller then moves `size` and `end`, under its lock."""
+        rest = memoryview(frame.header() + frame.payload)
         with self.path.open("r+b", buffering=0) as file:
             try:
                 file.seek(self.size)
-                file.write(header)
-                rest = memoryview(payload)
                 while rest:  # a short write raises its cause when it is continued
                     rest = rest[file.write(rest) :]
                 os.fsync(file)
             except OSError:
                 file.truncate(self.size)
                 raise
-        return len(header) + len(payload)
 
     def frames(self, start: int, stop: int) -> Iterator[Frame]:
         """Those between two places in the file, up to the first that is not whole."""
@@ -70,7 +78,7 @@ class InboxFile:
             while start + _HEADER.size <= stop and len(header := file.read(_HEADER.size)) == _HEADER.size:
                 checksum, length, records, time = _HEADER.unpack(header)
                 payload = file.read(min(length, stop - start))
-                if not records or checksum != zlib.crc32(payload, zlib.crc32(header[_CHECKSUM_BYTES:])):
+                if not records or checksum != _checksum(header, payload):
                     return
                 start += _HEADER.size + length
                 yield Frame(records, time, payload)

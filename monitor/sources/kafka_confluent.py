@@ -133,7 +133,7 @@ class Consumer(Client):
         with self.explaining():
             messages = self.client.consume(port.POLL_RECORDS, timeout)
             errors = list(map(Message.error, messages))
-            ends = [message for message in itertools.compress(messages, errors) if _is_end(message)]
+            ends = [message for message in itertools.compress(messages, errors) if is_end(message)]
         if ends:
             messages = [message for message, error in zip(messages, errors, strict=True) if not error]
         batches = [
@@ -170,7 +170,7 @@ class Consumer(Client):
         self.client.close()
 
 
-def _is_end(event: Any) -> bool:
+def is_end(event: Any) -> bool:
     if event.error().code() != KafkaError._PARTITION_EOF:
         raise KafkaException(event.error())
     return True

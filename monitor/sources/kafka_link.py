@@ -30,13 +30,20 @@ class Session:
 
 
 class Link:
-    def __init__(self, settings: KafkaSettings, clock: Callable[[], int]) -> None:
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        clock: Callable[[], int],
+        wanted: Callable[[Partition], bool] = lambda partition: True,
+        own: Partition | None = None,
+    ) -> None:
+        """`own` is a partition of a worker group's to read as well, whatever `start_from` says."""
         if not (settings.kafka and settings.topic):
             raise SettingError(
                 "--kafka needs at least one --topic" if settings.kafka else "--topic needs --kafka"
             )
         self.problem: str | None = f"Kafka at {settings.kafka}: connecting"
-        self._settings = settings
+        self._settings, self._wanted, self._own = settings, wanted, [own] if own else []
         self._connection = Connection.of(settings)
         self._library = port.library(settings)
         self._since = None if settings.start_from is None else max(0, clock() - settings.start_from)
@@ -83,12 +90,12 @@ class Link:
     def _connect(self) -> Session:
         with contextlib.ExitStack() as closing:
             admin = closing.enter_context(contextlib.closing(self._library.Admin(self._connection)))
-            topics = admin.topics(sorted(set(self._settings.topic)))
-            partitions = [
-                Partition(name, n) for name, topic in topics.items() for n in range(topic.partitions)
-            ]
+            topics = admin.topics(sorted({*self._settings.topic, *(own.topic for own in self._own)}))
+            every = (Partition(name, n) for name, topic in topics.items() for n in range(topic.partitions))
+            partitions = list(filter(self._wanted, every))
             earliest = admin.offsets(partitions, port.EARLIEST)
             ends = admin.offsets(partitions, port.LATEST)
             wanted = earliest if self._since is None else ends | admin.offsets(partitions, self._since)
+            wanted = wanted | {own: earliest[own] for own in self._own}
             consumer = closing.enter_context(contextlib.closing(self._library.Consumer(self._connection)))
             return Session(admin, consumer, topics, earliest, wanted, ends, closing.pop_all())

@@ -14,7 +14,7 @@ class Records:
     values: Sequence[bytes]
     offsets: Sequence[int]  # rising, below 2**47
     times: Sequence[int]  # when each was written, for events without a timestamp
-    decoded: Any = None  # their batch, if they were decoded on arrival
+    decoded: Any = None  # their batch, if they were decoded on arrival; `values` and `times` are then empty
 
 
 class Progress(NamedTuple):

@@ -17,6 +17,7 @@ BODIES = {
     "lines as Windows saves them": b"\xef\xbb\xbf" + LINES.replace(b"\n", b"\r\n\r\n"),
     "array": json.dumps(EVENTS).encode(),
     "indented array": b"\n" + json.dumps(EVENTS, indent=2).encode(),
+    "indented objects": "".join(json.dumps(event, indent=2) for event in EVENTS).encode(),
     "gzip": gzip.compress(LINES),
     "two gzip members": gzip.compress(LINES[:50]) + gzip.compress(LINES[50:]),
 }
@@ -83,11 +84,11 @@ def test_posts_that_wait_together_share_a_sync_and_get_their_own_answers(service
     running, syncs, all_waiting = service(), [], threading.Barrier(2)
     append = InboxFile.append
 
-    def slow_append(file, values, time):
-        syncs.append(len(values))
+    def slow_append(file, frame):
+        syncs.append(frame.records)
         if len(syncs) == 1:
             all_waiting.wait()
-        return append(file, values, time)
+        append(file, frame)
 
     def post(number):
         return running.post(b"bad\n" * number + json.dumps(search(number)).encode()).json()
@@ -106,7 +107,7 @@ def test_posts_that_wait_together_share_a_sync_and_get_their_own_answers(service
 
 
 def test_a_full_inbox_pushes_back_until_it_has_been_scored(service):
-    running = service(max_inbox_bytes=1000)
+    running = service(max_inbox_bytes=200)
     assert running.post(visits(range(10))).status == 200
     refusal = running.post(visits([10]))
     assert (refusal.status, refusal.headers["Retry-After"]) == (429, "1")

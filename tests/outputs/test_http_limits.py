@@ -88,9 +88,10 @@ def test_a_request(capped):
     [
         (b"{}\n" * 10 * MIB, 413),
         (b"[" + b"{}," * 10 * MIB + b"{}]", 413),
-        (b"[" + b"1," * 15 * MIB + b"1]", 400),
+        (b"[" + b"1," * 15 * MIB + b"1]", 200),
     ],
     ids=["lines", "objects", "numbers"],
 )
 def test_records_in_a_request(capped, body, status):
-    assert capped.post(body).status == status
+    answer = capped.post(body)
+    assert (answer.status, answer.json().get("accepted", 0)) == (status, 0)

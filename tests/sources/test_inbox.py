@@ -35,6 +35,10 @@ def values(numbers):
     return [b"record %d" % number for number in numbers]
 
 
+def append(inbox, numbers, time, batches=()):
+    inbox.append(b"\n".join([*values(numbers), b""]), len(numbers), time, batches)
+
+
 def read_all(inbox):
     found = []
     while polled := inbox.poll(0):
@@ -46,7 +50,7 @@ def test_a_replay_from_any_offset_gives_the_same_records_and_times(reopen, monke
     monkeypatch.setattr(module, "_FILE_BYTES", 80)
     inbox = reopen()
     for first in range(0, 18, 3):
-        inbox.append(values(range(first, first + 3)), 1000 + first, [])
+        append(inbox, range(first, first + 3), 1000 + first)
     written = [(number, b"record %d" % number, 1000 + number - number % 3) for number in range(18)]
     assert read_all(inbox) == written
     for offset in range(19):
@@ -55,12 +59,12 @@ def test_a_replay_from_any_offset_gives_the_same_records_and_times(reopen, monke
 
 def test_large_posts_keep_their_decoded_batches_and_small_ones_are_merged(reopen):
     inbox = reopen()
-    inbox.append(values([0]), 1, ["unused"])
-    inbox.append(values([1]), 2, ["unused"])
-    inbox.append(values(range(2, PIECE_RECORDS + 3)), 3, ["first", "second"])
-    inbox.append(values([0]), 4, ["unused"])
-    polled = [inbox.poll(0)[0] for _ in range(4)]
-    assert [(len(each.values), each.decoded) for each in polled] == [
+    append(inbox, [0], 1, ["unused"])
+    append(inbox, [1], 2, ["unused"])
+    append(inbox, range(2, PIECE_RECORDS + 3), 3, ["first", "second"])
+    append(inbox, [0], 4, ["unused"])
+    polled = inbox.poll(0)
+    assert [(len(each.offsets), each.decoded) for each in polled] == [
         (2, None), (PIECE_RECORDS, "first"), (1, "second"), (1, None),
     ]  # fmt: skip
     assert inbox.progress() == {PARTITION: (PIECE_RECORDS + 4, PIECE_RECORDS + 4)}
@@ -68,24 +72,24 @@ def test_large_posts_keep_their_decoded_batches_and_small_ones_are_merged(reopen
 
 def test_a_write_cut_at_any_byte_is_forgotten_whole(reopen, tmp_path):
     inbox = reopen()
-    inbox.append(values([0]), 1, [])
+    append(inbox, [0], 1)
     (path,) = tmp_path.iterdir()
     first = path.stat().st_size
-    inbox.append(values([7, 8]), 2, [])
+    append(inbox, [7, 8], 2)
     whole = path.read_bytes()
     for cut in range(first, len(whole)):
         for padding in (b"", bytes(64)):
             path.write_bytes(whole[:cut] + padding)
             inbox = reopen()
-            inbox.append(values([1]), 3, [])
+            append(inbox, [1], 3)
             assert read_all(inbox) == [(0, b"record 0", 1), (1, b"record 1", 3)]
 
 
 def test_damage_costs_the_rest_of_its_file_and_is_counted(reopen, tmp_path, reader, monkeypatch):
-    monkeypatch.setattr(module, "_FILE_BYTES", 50)
+    monkeypatch.setattr(module, "_FILE_BYTES", 60)
     inbox = reopen()
     for number in range(4):
-        inbox.append(values([number]), 1, [])
+        append(inbox, [number], 1)
     path = min(tmp_path.iterdir())
     path.write_bytes(path.read_bytes().replace(b"record 1", b"record ?"))
     assert [value for _, value, _ in read_all(reopen())] == values([0, 2, 3])
@@ -94,44 +98,44 @@ def test_damage_costs_the_rest_of_its_file_and_is_counted(reopen, tmp_path, read
 
 def test_trimming_keeps_what_a_replay_needs_and_offsets_go_on(reopen, tmp_path):
     inbox = reopen()
-    inbox.append(values([0, 1]), 1, [])
+    append(inbox, [0, 1], 1)
     read_all(inbox)
     inbox.trim({PARTITION: 1})
-    inbox.append(values([2]), 1, [])
+    append(inbox, [2], 1)
     assert [offset for offset, _, _ in read_all(reopen(1))] == [1, 2]
     read_all(inbox)
     inbox.trim({PARTITION: 3})
     assert [path.stat().st_size for path in tmp_path.iterdir()] == [0]
     inbox = reopen(3)
-    inbox.append(values([3]), 1, [])
+    append(inbox, [3], 1)
     assert read_all(inbox) == [(3, b"record 3", 1)]
 
 
 def test_an_inbox_that_was_lost_never_uses_an_offset_again(reopen, tmp_path, reader):
     inbox = reopen()
-    inbox.append(values(range(5)), 1, [])
+    append(inbox, range(5), 1)
     read_all(inbox)
     stored = inbox.changes()
     next(tmp_path.iterdir()).unlink()
     inbox = reopen(2, stored)
-    inbox.append(values([5]), 1, [])
+    append(inbox, [5], 1)
     assert read_all(inbox) == [(5, b"record 5", 1)]
     assert reader.counts == {"noted/records_missed": 3}
 
 
 def test_a_full_inbox_takes_records_again_once_it_is_trimmed(reopen):
-    inbox = reopen(most_bytes=100)
-    inbox.append(values(range(20)), 1, [])
+    inbox = reopen(most_bytes=50)
+    append(inbox, range(20), 1)
     with pytest.raises(InboxFull, match="max_inbox_bytes"):
-        inbox.append(values([20]), 1, [])
+        append(inbox, [20], 1)
     read_all(inbox)
     inbox.trim({PARTITION: 20})
-    inbox.append(values([20]), 1, [])
+    append(inbox, [20], 1)
     assert read_all(inbox) == [(20, b"record 20", 1)]
 
 
 def test_a_paused_inbox_shows_its_lag(reopen):
     inbox = reopen()
-    inbox.append(values([0]), 1, [])
+    append(inbox, [0], 1)
     inbox.pause({PARTITION})
     assert (inbox.poll(0), inbox.progress()) == ([], {PARTITION: (0, 1)})
