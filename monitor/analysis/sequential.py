@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.base.arrays import Floats
 from monitor.join.searches import USER_BUCKETS
+from monitor.scoring.arms import run_starts
 
 LEAST_SEARCHES = 1000  # per variant; with fewer, rare clicks make the variance too small
 LEAST_USERS = 20
@@ -49,7 +50,7 @@ def contrast(by_period: Floats, by_bucket: Floats) -> Contrast:
     """
     searches = by_period[:, :, 0, 0].sum(axis=1)
     before = np.minimum(searches.cumsum() - searches, max(searches.sum() - _STRATUM, 0))
-    strata = np.add.reduceat(by_period, np.flatnonzero(np.diff(before // _STRATUM, prepend=-1)))
+    strata = np.add.reduceat(by_period, run_starts((before // _STRATUM).astype(np.int64)))
     counts, totals = strata[:, :, 0], strata[:, :, 1]
     weights = counts[:, 0] * counts[:, 1] / np.maximum(counts[:, 0] + counts[:, 1], 1)
     information, sizes = weights.sum(axis=0), counts.sum(axis=0)

@@ -138,12 +138,9 @@ def _verdict(found: _Finding, fault: str | None) -> Record:
 
 def _lacking(found: _Finding) -> str | None:
     if found.searches < LEAST_SEARCHES:
-        return (
-            f"Each side needs {LEAST_SEARCHES:,} searches while the other runs too,"
-            f" and one has {found.searches:,.0f}."
-        )
+        return f"Each side needs {LEAST_SEARCHES:,} searches while both run; so far {found.searches:,.0f}."
     if found.users < LEAST_USERS:
-        return f"Each side needs about {LEAST_USERS} users, and one has about {found.users:.0f}."
+        return f"Each side needs about {LEAST_USERS} users; so far about {found.users:.0f}."
     return None if isfinite(found.half) else "Every value is 0."
 
 
@@ -162,8 +159,11 @@ def _imbalance(sums: ArmSums, shares: Mapping[str, float]) -> str | None:
 def _about(sums: ArmSums, arms: slice) -> Record:
     searches, anonymous = sums.by_bucket.sums[:, arms, :, 0].sum(axis=(0, 1))
     counts = sums.by_period.sums[:, arms, 0, 0]
-    together = counts.sum(axis=1) * (counts.all(axis=1) if sums.kind == "experiment" else 1)
-    span = _span((sums.by_period.keys << sums.shift) * SECOND, together)
+    sides = counts.T if sums.kind == "experiment" else [counts.sum(axis=1)]
+    firsts, lasts = zip(
+        *(_busiest_run(sums.by_period.keys << sums.shift, side) for side in sides), strict=True
+    )
+    span = max(min(lasts) - max(firsts), 0) * SECOND
     return {
         "kind": KINDS[sums.kind],
         "unit": "search" if anonymous == searches else "mixed" if anonymous else "user",
@@ -172,13 +172,14 @@ def _about(sums: ArmSums, arms: slice) -> Record:
     }
 
 
-def _span(starts: Ints, searches: Floats) -> int:
-    """The length of the busiest run without a long pause, so that a wrong date does not make a week."""
-    starts, searches = starts[searches > 0], searches[searches > 0]
-    if not len(starts):
-        return 0
-    run = (np.diff(starts, prepend=starts[0]) > _LONGEST_PAUSE).cumsum()
-    return int(np.ptp(starts[run == np.bincount(run, searches).argmax()]))
+def _busiest_run(seconds: Ints, searches: Floats) -> tuple[int, int]:
+    """Its first and last time. A run has no long pause, so that a wrong date does not make a week."""
+    seconds, searches = seconds[searches > 0], searches[searches > 0]
+    if not len(seconds):
+        return 0, 0
+    run = (np.diff(seconds, prepend=seconds[0]) * SECOND > _LONGEST_PAUSE).cumsum()
+    busiest = seconds[run == np.bincount(run, searches).argmax()]
+    return int(busiest[0]), int(busiest[-1])
 
 
 def _number(value: float) -> float | None:

@@ -20,9 +20,8 @@ MOST_ARMS = 20
 ANONYMOUS = "anonymous"
 WINS = "wins"
 
-# Periods double in length until there are few enough. Past about an hour many more are allowed, so that
-# searches with scattered wrong dates do not blur the periods of all others.
-_MOST_SHORT_PERIODS, _LONG_SHIFT, _MOST_PERIODS = 512, 12, 8192
+_WORTH_DOUBLING = 256  # periods that it saves
+_MOST_PERIODS = 8192
 
 
 class Table(NamedTuple):
@@ -58,13 +57,30 @@ def first_arms(arms: Iterable[str], control: str | None) -> list[str]:
 
 
 def few_periods(periods: Ints, shift: int) -> tuple[Ints, int]:
-    """The distinct periods, as short as their number allows, and their shift."""
-    periods = np.sort(periods)
+    """The distinct periods, doubled in length until they are few, and their shift.
+
+    Doubling saves nothing on scattered wrong dates, so those do not blur the periods of all other searches.
+    More searches never give a smaller shift, so it does not matter how they were split into parts.
+    """
+    periods = _once(np.sort(periods))
     while True:
-        periods = periods[np.diff(periods, prepend=periods[:1] - 1) > 0]
-        if len(periods) <= (_MOST_SHORT_PERIODS if shift < _LONG_SHIFT else _MOST_PERIODS):
+        longer = _once(periods >> 1)
+        if len(periods) <= min(len(longer) + _WORTH_DOUBLING, _MOST_PERIODS):
             return periods, shift
-        periods, shift = periods >> 1, shift + 1
+        periods, shift = longer, shift + 1
+
+
+def run_starts(keys: Ints) -> Ints:
+    """Where each run of equal keys begins.
+
+    >>> run_starts(np.array([4, 4, 7])).tolist()
+    [0, 2]
+    """
+    return np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
+
+
+def _once(keys: Ints) -> Ints:
+    return keys[run_starts(keys)]
 
 
 def merged(parts: Sequence[ArmSums], columns: list[str], control: str | None) -> ArmSums:
@@ -101,7 +117,7 @@ def _aligned(sums: Floats, axis: int, names: list[str], wanted: list[str]) -> Fl
 
 
 def _add(target: Table, keys: Ints, sums: Floats) -> None:
-    starts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
+    starts = run_starts(keys)
     if len(starts) < len(keys):
         keys, sums = keys[starts], np.add.reduceat(sums, starts)
     rows = np.searchsorted(target.keys, keys)

@@ -10,6 +10,7 @@ from monitor.base.interleaving import RANKS
 from monitor.base.stored import pack
 from monitor.formats.rows import RANDOMIZED, REFINED
 from monitor.join.searches import Searches
+from monitor.scoring.arms import run_starts
 from monitor.scoring.measures.top import places
 from monitor.scoring.scored import Forgetful, Scored
 
@@ -68,7 +69,7 @@ def added(parts: Sequence[Cells]) -> Cells:
     keys, shown, clicked = (np.concatenate(column) for column in zip(*parts, strict=True))
     order = np.argsort(keys, kind="stable" if len(parts) > 1 else None)  # a stable sort merges sorted runs
     keys = keys[order]
-    starts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
+    starts = run_starts(keys)
     return Cells(
         keys[starts], *(np.add.reduceat(part[order], starts, dtype=np.int32) for part in (shown, clicked))
     )

@@ -44,7 +44,7 @@ def position_tables(report: dict[str, Any], settings: Settings) -> Iterator[Rend
         spelled = " ".join(f"{row['propensity']:.3g}" for row in ranks)
         yield f'To weight clicks by it: -m WeightedDCG, or -m "WeightedDCG(propensities={spelled})".'
     elif status["searches"] or status["unusable"] or _weighs_by_estimate(settings):
-        yield f"Position bias has no estimate from {status['searches']:,} randomised searches. {status['reason']}"
+        yield f"Position bias ({status['searches']:,} randomised searches): no estimate. {status['reason']}"
 
 
 def _weighs_by_estimate(settings: Settings) -> bool:
