@@ -7,6 +7,9 @@ DROPPED = "dropped"  # events, by reason
 NOTED = "noted"  # what the log looks like; see NOTES
 EXCLUDED_BY = "excluded_by"  # search records, by the FIELD=PATTERN that they match
 DELAY = "delay"  # feedback for known searches, by the shortest of DELAY_SECONDS that would catch it
+# In a worker group: events on their way to the share that owns them, which are pending until received.
+SENT = "posted/sent"
+RECEIVED = "posted/received"
 
 TYPES = ("search", "query", "results", "click", "impression", "judgment", "marker", "other")
 REASONS = ("malformed", "too_large", "duplicate", "late", "unmatched", "ignored", "superseded", "excluded")

@@ -45,6 +45,9 @@ class Checkpoint:
             name: _resume_offset(part.read, part.awaited) for name, part in self._partitions.items()
         }
 
+    def names(self) -> list[str]:
+        return list(self._partitions)
+
     def origin(self, name: str) -> int:
         return self._partition(name).origin
 

@@ -1,5 +1,6 @@
 """Stream time: how far every partition has been read, by the events' own timestamps."""
 
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -34,11 +35,13 @@ class Clock:
         self._partitions: dict[str, _Partition] = {}
         self._last_tick: int | None = None
         self._unread: list[str] = []
+        self._read_at = ALWAYS
+        self._newest: deque[tuple[int, int]] = deque()  # when the latest records were read, and their time
 
     def observe(self, name: str, timestamps: list[int], now: int) -> None:
         partition = self._partitions.setdefault(name, _Partition())
         partition.unaged = (partition.unaged + timestamps)[-RECENT:]
-        partition.read_at = now
+        partition.read_at, self._read_at = now, max(self._read_at, now)
 
     def time_of(self, name: str, least: int = 1) -> int | None:
         partition = self._partitions.get(name) or _Partition()
@@ -79,7 +82,9 @@ class Clock:
             ):
                 self.time = now
             return
-        reached = newest = min(max(times), now)
+        if (newest := self._vouched_for(max(times), now)) is None:
+            return
+        reached = newest
         for name, partition in partitions.items():
             position, end = progress[name]
             if partition.goal and position >= partition.goal[0] and now - partition.goal[2] >= _SETTLING:
@@ -90,6 +95,14 @@ class Clock:
                 reached = min(reached, max(partition.cleared, ALWAYS if own is None else own))
         if reached != ALWAYS:
             self.time = reached if self.time is None else max(self.time, reached)
+
+    def _vouched_for(self, newest: int, now: int) -> int | None:
+        """The newest time among the records read by `now`: in a group, ends are older than some records."""
+        self._newest.append((self._read_at, newest))
+        while len(self._newest) > 1 and self._newest[1][0] <= now:
+            self._newest.popleft()
+        read_at, newest = self._newest[0]
+        return min(newest, now) if read_at <= now else None
 
 
 def _keeps_up(partition: _Partition, progress: Progress, elapsed: int) -> bool:

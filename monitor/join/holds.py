@@ -36,9 +36,17 @@ class Holds:
         self._reached: dict[str, int] = {}
         self._doubts: list[_Doubt] = []
 
+    def recent(self, rows: Rows, now: int) -> list[int]:
+        """Flag the rows that are dated after their arrival. Returns the last timestamps of the others."""
+        future = rows["time"] > now + max(self._lateness, _CLOCK_SKEW)
+        if future.any():
+            rows["flags"][future] |= FUTURE
+        recent: list[int] = rows["time"][np.flatnonzero(~future)[-RECENT:]].tolist()
+        return recent
+
     def arrive(self, partition: str, rows: Rows, now: int) -> Ints:
-        """Show new rows to the clock, and return when they are due."""
-        times, credible = rows["time"], self._observe(partition, rows, now)
+        """When new rows are due. The clock has seen their batch's `recent` timestamps."""
+        times, credible = rows["time"], self._observe(partition, rows)
         latest = self._latest_start(partition, now)
         starts = np.clip(times, ALWAYS if self._clock.time is None else self._clock.time, latest)
         doubtful = credible[times[credible] > latest][-_MOST_DOUBTS:]
@@ -49,7 +57,7 @@ class Holds:
 
     def arrive_again(self, partition: str, rows: Rows, due: Ints, now: int) -> None:
         """After a restart, for replayed rows, which keep the times that they were due."""
-        self._observe(partition, rows, now)
+        self._observe(partition, rows)
         self._doubt(partition, rows[due > self._latest_start(partition, now) + self._hold][-_MOST_DOUBTS:])
 
     def settle_doubts(self, pending: Pending, now: int) -> None:
@@ -61,14 +69,10 @@ class Holds:
             elif doubt.time > (latest := self._latest_start(doubt.partition, now)):
                 pending.hasten(doubt.search_id, doubt.time, latest + self._hold)
 
-    def _observe(self, partition: str, rows: Rows, now: int) -> Ints:
-        """Flag the rows that are dated after their arrival, and return the indexes of the others."""
-        future = rows["time"] > now + max(self._lateness, _CLOCK_SKEW)
-        if future.any():
-            rows["flags"][future] |= FUTURE
-        credible = np.flatnonzero(~future)
+    def _observe(self, partition: str, rows: Rows) -> Ints:
+        """Returns the indexes of the rows that are not from the future."""
+        credible = np.flatnonzero((rows["flags"] & FUTURE) == 0)
         times = rows["time"][credible]
-        self._clock.observe(partition, times[-RECENT:].tolist(), now)
         self._records_read[partition] += len(rows)
         # A run of old records pulls the partition's time back, and must not cut the others' holds short.
         runs = times[len(times) % RECENT :].reshape(-1, RECENT)
@@ -83,7 +87,9 @@ class Holds:
 
     def _doubt(self, partition: str, rows: Rows) -> None:
         read, idle = self._records_read[partition], self._clock.idle
-        self._doubts += [_Doubt(partition, *row, read, idle) for row in rows[["id", "time"]].tolist()]
+        self._doubts += [
+            _Doubt(partition, key, time, read, idle) for key, time in rows[["id", "time"]].tolist()
+        ]
 
     def _latest_start(self, partition: str, now: int) -> int:
         known = [time for time in (self._clock.time, self._clock.time_of(partition)) if time is not None]

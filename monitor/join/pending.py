@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.base.arrays import Hashes, Ints, Row, Rows
+from monitor.base.arrays import Bools, Hashes, Ints, Row, Rows
 from monitor.base.hashing import mix
 from monitor.base.jit import kernel, step
-from monitor.base.tables import END, Chains, link, older
+from monitor.base.tables import END, Chains, link, newest, older
 from monitor.base.times import MINUTE, NEVER
 from monitor.formats.rows import GLIMPSE, QUERY, ROW, SEARCH, copy_words, opens_search, word_count
 from monitor.join.rules import Rules
@@ -76,6 +76,16 @@ class Pending:
             ] != GONE:
                 store.due[row] = min(due, store.due[row])
             row = int(store.by_id.previous[row])
+
+    def holds_any(self, search_ids: Hashes) -> bool:
+        return _holds_any(self.store, search_ids)
+
+    def release(self, chosen: Bools) -> Ints:
+        """Stop holding the chosen records. Returns their rows, which stay as they are until the next `add`."""
+        store = self.store
+        released = np.flatnonzero(chosen & (store.due != GONE))
+        store.due[released] = GONE
+        return released
 
     def _make_room(self, rows: int, words: int) -> None:
         before = self._row_count
@@ -152,6 +162,17 @@ def _opened_before(store: Store, index: int) -> bool:
         if row.id == store.rows[index].id and opens_search(row) and store.due[earlier] != GONE:
             return True
         earlier = older(store.by_id, earlier)
+    return False
+
+
+@kernel
+def _holds_any(store: Store, search_ids: Hashes) -> bool:
+    for search_id in search_ids:
+        index = newest(store.by_id, search_id)
+        while index != END:
+            if store.rows[index].id == search_id and store.due[index] != GONE:
+                return True
+            index = older(store.by_id, index)
     return False
 
 

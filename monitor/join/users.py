@@ -71,10 +71,16 @@ def look_around(store: Store, typed: Row, user: int, trail: Store, rules: Rules)
 
 
 @step
-def _repeats_older(trail: Store, index: int) -> bool:
+def _in_minute(row: Row, user: int, minute: int) -> bool:
+    return bool(row.subject == user and row.time // MINUTE == minute)
+
+
+@step
+def _counted_before(trail: Store, index: int, user: int, minute: int) -> bool:
     earlier = older(trail.by_id, index)
     while earlier != END:
-        if trail.rows[earlier].id == trail.rows[index].id and is_typed(trail.rows[earlier]):
+        row = trail.rows[earlier]
+        if row.id == trail.rows[index].id and is_typed(row) and _in_minute(row, user, minute):
             return True
         earlier = older(trail.by_id, earlier)
     return False
@@ -82,11 +88,11 @@ def _repeats_older(trail: Store, index: int) -> bool:
 
 @step
 def over_cap(user: int, time: int, trail: Store, rules: Rules) -> bool:
-    searches, index = 0, newest(trail.by_user_minute, user_key(user, time // MINUTE))
+    searches, minute = 0, time // MINUTE
+    index = newest(trail.by_user_minute, user_key(user, minute))
     while index != END and searches <= rules.user_cap:
-        row = trail.rows[index]
-        searches += (
-            row.subject == user and row.time // MINUTE == time // MINUTE and not _repeats_older(trail, index)
+        searches += _in_minute(trail.rows[index], user, minute) and not _counted_before(
+            trail, index, user, minute
         )
         index = older(trail.by_user_minute, index)
     return searches > rules.user_cap

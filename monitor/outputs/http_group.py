@@ -27,7 +27,7 @@ class GroupRoutes:
     def show(self, readings: Readings) -> None:
         """Answer from these readings from now on. Any thread may call it."""
         self._reads = ReadRoutes(readings, self._status)
-        self._handlers = {route.path: route.handler for route in self._reads.routes()}  # type: ignore[misc]
+        self._handlers = {route.path: route.handler for route in self._reads.routes()}
 
     def close(self) -> None:
         if self._reads:

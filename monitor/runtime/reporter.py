@@ -10,7 +10,7 @@ import msgspec
 from monitor.analysis.port import Analysis, View
 from monitor.analysis.position_bias import PositionBias
 from monitor.base.arrays import Floats
-from monitor.base.counts import DROPPED, READ, family
+from monitor.base.counts import DROPPED, READ, RECEIVED, SENT, family
 from monitor.base.errors import UserError, did_you_mean
 from monitor.base.stored import pack, unpack
 from monitor.base.times import format_time
@@ -186,7 +186,10 @@ class Reporter:
 def event_account(counts: dict[str, int], standing: Standing) -> dict[str, Any]:
     """Since the state was created: read = used + pending + dropped."""
     by_type, dropped = family(counts, READ), family(counts, DROPPED)
-    read, pending = sum(by_type.values()), standing.pending_records
+    read, pending = (
+        sum(by_type.values()),
+        standing.pending_records + counts.get(SENT, 0) - counts.get(RECEIVED, 0),
+    )
     return {
         "read": read,
         "used": read - pending - sum(dropped.values()),

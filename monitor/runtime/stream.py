@@ -1,7 +1,7 @@
 """A worker on live partitions: stream time, holds, replay and commits. It does no I/O and reads no clock."""
 
 import bisect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -57,19 +57,16 @@ class Stream:
         replayed = bisect.bisect_left(records.offsets, self._checkpoint.read_up_to(name))
         if replayed:
             old = self._decoder.decode(records.values[:replayed], records.times[:replayed], records.topic)
-            self._replay(name, self._placed(old, name, offsets), now)
+            self.clock.observe(name, self._holds.recent(old.rows, now), now)
+            self._replay(name, name, self._placed(old, name, offsets), now)
         if replayed or batch is None:
             batch = self._decoder.decode(records.values[replayed:], records.times[replayed:], records.topic)
             batch.rejections = [
                 rejection._replace(record=rejection.record + replayed) for rejection in batch.rejections
             ]
         if replayed < len(offsets):
-            self._placed(batch, name, offsets[replayed:])
-            due = self._holds.arrive(name, batch.rows, now)
-            self.worker.take(batch, self.clock.time or now)
-            self._pending.add(batch.rows, batch.words, due)
+            self._accept(name, self._placed(batch, name, offsets[replayed:]), now)
             self._checkpoint.advance(name, int(offsets[-1]) + 1)
-            self._unscored += len(batch.rows)
         return batch
 
     def restart_partition(self, partition: str, offset: int) -> None:
@@ -79,16 +76,24 @@ class Stream:
 
     def tick(self, progress: Mapping[str, Progress], reachable: bool, now: int) -> set[str]:
         """Move stream time on. Returns the partitions to pause."""
-        for name, (position, _) in progress.items():
+        self._follow_logs(progress, reachable)
+        return self._follow_time(progress, progress, reachable, now)
+
+    def _follow_logs(self, logs: Mapping[str, Progress], reachable: bool) -> None:
+        for name, (position, _) in logs.items():
             self._checkpoint.advance(name, position)
         for name, offset in self._checkpoint.awaited().items():
-            if name in progress and progress[name].position > offset:
-                self._give_up(name, progress[name].position)
-            elif name not in progress and reachable:
+            if name in logs and logs[name].position > offset:
+                self._give_up(name, logs[name].position)
+            elif name not in logs and reachable:
                 self._give_up(name, NEVER)
+
+    def _follow_time(
+        self, progress: Mapping[str, Progress], logs: Iterable[str], reachable: bool, now: int
+    ) -> set[str]:
         if replaying := self._checkpoint.awaited():
             self.clock.tick(progress, False, now)
-            return set(progress) - set(replaying)
+            return set(logs) - set(replaying)
         self.clock.tick(progress, reachable, now)
         self._holds.settle_doubts(self._pending, now)
         if self._unscored >= ROUND_RECORDS // 2 or (self._unscored and self._may_be_full()):
@@ -119,9 +124,20 @@ class Stream:
         batch.rows["origin"] = self._checkpoint.origin(name)
         return batch
 
-    def _replay(self, name: str, batch: Batch, now: int) -> None:
-        rows, words, due = self._checkpoint.replay(name, batch.rows, batch.words)
-        self._holds.arrive_again(name, rows, due, now)
+    def _accept(self, partition: str, batch: Batch, now: int) -> None:
+        self.clock.observe(partition, self._holds.recent(batch.rows, now), now)
+        self._hold(partition, batch, now)
+
+    def _hold(self, partition: str, batch: Batch, now: int) -> None:
+        due = self._holds.arrive(partition, batch.rows, now)
+        self.worker.take(batch, self.clock.time or now)
+        self._pending.add(batch.rows, batch.words, due)
+        self._unscored += len(batch.rows)
+
+    def _replay(self, log: str, partition: str, batch: Batch, now: int) -> None:
+        """The rows were read from `log`, and first came from `partition`."""
+        rows, words, due = self._checkpoint.replay(log, batch.rows, batch.words)
+        self._holds.arrive_again(partition, rows, due, now)
         self.worker.labels.admit(batch.tags, self.clock.time or now)
         self._pending.add(rows, words, due)
 

@@ -24,6 +24,12 @@ class _Scrape(NamedTuple):
         return self.metrics
 
 
+def render_status(lag: Mapping[str, int], parts: Mapping[str, bool]) -> bytes:
+    """For a process that has no scores to export."""
+    own = [each.metric() for each in pipeline.status_samples(lag, parts)]
+    return generate_latest(_Scrape([*own, *ProcessCollector(registry=None).collect()]))
+
+
 class Exporter:
     def __init__(self, readings: Readings) -> None:
         self._readings = readings

@@ -43,6 +43,10 @@ def samples(snapshot: Snapshot, lag: Mapping[str, int], parts: Mapping[str, bool
     yield PENDING.of([((), standing.pending_searches)])
     for family, time in ((STREAM_TIME, standing.stream_time), (WINDOW_END, standing.complete_until)):
         yield family.of([((), None if time is None else time / SECOND)])
+    yield from status_samples(lag, parts)
+
+
+def status_samples(lag: Mapping[str, int], parts: Mapping[str, bool]) -> Iterator[Samples]:
     yield _by_name(LAG, lag)
     yield _by_name(PART_UP, parts)
 

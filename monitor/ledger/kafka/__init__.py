@@ -1,0 +1,1 @@
+"""The ledger of a worker group, in Kafka topics."""

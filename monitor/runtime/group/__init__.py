@@ -1,0 +1,1 @@
+"""Workers and reporters on many machines, with Kafka between them."""

@@ -1,0 +1,121 @@
+"""`serve --role worker`: a member of the consumer group, which takes up the shares that Kafka deals it."""
+
+import contextlib
+import dataclasses
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable
+
+from monitor.ledger.kafka.topics import prepare
+from monitor.outputs.http_reads import Status
+from monitor.runtime.group.duties import Group, Keeping, Scoring
+from monitor.runtime.group.process import GroupProcess, Retries
+from monitor.runtime.judgment_files import JudgmentFiles
+from monitor.runtime.service_warmup import warm_up
+from monitor.sources import kafka_group_port
+
+log = logging.getLogger(__name__)
+
+# A worker whose write was refused has most likely been replaced. It hears so within a heartbeat or two.
+_SECONDS_TO_HEAR = 3 * kafka_group_port.HEARTBEAT_MS / 1000
+
+
+class _Running:
+    def __init__(
+        self, duty: Scoring | Keeping, still_ours: Callable[[], bool], fail: Callable[[BaseException], None]
+    ) -> None:
+        self.duty, self.retries = duty, Retries(duty.name, _SECONDS_TO_HEAR)
+        self._stop = threading.Event()
+        self.thread = threading.Thread(target=self._run, args=[still_ours, fail], name=duty.name, daemon=True)
+        self.thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        self.duty.wake.set()
+
+    def _run(self, still_ours: Callable[[], bool], fail: Callable[[BaseException], None]) -> None:
+        try:
+            self.retries.until(self._stop, lambda: self.duty.run(self._stop) if still_ours() else None)
+        except BaseException as error:
+            fail(error)
+
+
+class GroupWorker(GroupProcess):
+    _assigned: frozenset[int] | None = None
+    _failure: BaseException | None = None
+
+    def status(self) -> Status:
+        problems = [] if self._assigned is not None else [self.retries.problem or "joining the group"]
+        ready, lag, parts = not problems, Counter[str](kafka=0), {"kafka": not problems}
+        for running in [each for duties in list(self._duties.values()) for each in duties]:
+            loading = running.retries.problem or f"{running.duty.name} is loading its state"
+            status = running.duty.status() or Status(
+                ready=False, problems=[loading], lag={}, parts={"ledger": False}
+            )
+            ready &= status["ready"]
+            problems += status["problems"]
+            lag.update(status["lag"])
+            parts |= {part: up and parts.get(part, True) for part, up in status["parts"].items()}
+        return Status(ready=ready, problems=list(dict.fromkeys(problems)), lag=dict(lag), parts=parts)
+
+    def prepare(self) -> None:
+        self._duties: dict[int, list[_Running]] = {}
+
+    def work(self) -> None:
+        JudgmentFiles(self.settings).load()  # a broken file must stop the start, not a share
+        warm_up(self.settings)
+        try:
+            self.retries.until(self.stopping, self._take_part)
+        finally:
+            self._release(set(self._duties))
+        if self._failure:
+            raise self._failure
+
+    def _take_part(self) -> None:
+        library = kafka_group_port.library(self.connection)
+        with contextlib.closing(library.Steward(self.connection)) as steward:
+            shares = prepare(steward, self.topics, self.settings)
+        group = Group(
+            dataclasses.replace(self.settings, shares=shares), self.connection, self.topics, self.clock
+        )
+        with contextlib.closing(
+            library.Member(self.connection, self.topics.group, self.topics.members)
+        ) as member:
+            try:
+                while not self.stopping.is_set():
+                    self._assigned, self.retries.problem = member.assigned(), None
+                    # During a rebalance the shares run on: a new owner fences the old one.
+                    if self._assigned is not None and self._assigned != self._duties.keys():
+                        self._change_to(self._assigned, group)
+            finally:
+                self._assigned = None
+
+    def _change_to(self, assigned: frozenset[int], group: Group) -> None:
+        log.info(
+            "working on shares %s of %d",
+            ", ".join(map(str, sorted(assigned))) or "none",
+            group.settings.shares,
+        )
+        self._release(self._duties.keys() - assigned, wait=False)
+        for number in assigned - self._duties.keys():
+
+            def still_ours(number: int = number) -> bool:
+                return number in (self._assigned or ())
+
+            duties: list[Scoring | Keeping] = [
+                Scoring(group, number),
+                *([Keeping(group)] if number == 0 else []),
+            ]
+            self._duties[number] = [_Running(duty, still_ours, self._fail) for duty in duties]
+
+    def _release(self, numbers: set[int], *, wait: bool = True) -> None:
+        released = [running for number in numbers for running in self._duties.pop(number)]
+        for running in released:
+            running.stop()
+        for running in released if wait else ():
+            running.thread.join()
+
+    def _fail(self, error: BaseException) -> None:
+        self._failure = error
+        self.stop()
