@@ -1,27 +1,29 @@
 """Decodes JSON records into structs, so that a bad record costs only itself."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
 
-from monitor.formats.events import Event, Refused
+from monitor.formats.events import Parsed, Refused
 
 T = TypeVar("T")
+Keys = Mapping[str, msgspec.Raw]  # the top of a record
+Parser = Callable[[Sequence[bytes]], list[Parsed]]
 
+BOM = b"\xef\xbb\xbf"
 _QUOTED_VALUE = re.compile(r"(Invalid (?:enum )?value) .*?( - at `[^`]*`)?$", re.DOTALL)
-_BOM = b"\xef\xbb\xbf"
 
 
-def explain(record: bytes, error: Exception) -> Refused:
-    """The cause, without any of the record's content."""
+def cause_of(error: Exception) -> str:
+    """Without any of the record's content."""
     if isinstance(error, RecursionError):
-        return Refused("too_large", "it is nested too deeply")
+        return "it is nested too deeply"
     if isinstance(error, UnicodeDecodeError):
-        return Refused("malformed", "it is not UTF-8")
-    return Refused("malformed", _QUOTED_VALUE.sub(r"\1\2", str(error))[:200])
+        return "it is not UTF-8"
+    return _QUOTED_VALUE.sub(r"\1\2", str(error))[:200]
 
 
 def split_lines(block: bytes) -> list[bytes]:
@@ -29,43 +31,100 @@ def split_lines(block: bytes) -> list[bytes]:
 
 
 class JsonRecords(Generic[T]):
-    """`recover` gets each record that does not fit `shape`, and says what it holds instead."""
+    def __init__(self, shape: Any, *, strict: bool = True) -> None:
+        self._decoder: msgspec.json.Decoder[T] = msgspec.json.Decoder(shape, strict=strict)
 
-    def __init__(
-        self, shape: Any, recover: Callable[[bytes, Exception], Refused | list[Event | Refused]] = explain
-    ) -> None:
-        self._decoder: msgspec.json.Decoder[T] = msgspec.json.Decoder(shape)
-        self._recover = recover
-
-    def parse(self, records: Sequence[bytes]) -> list[T | Refused | list[Event | Refused]]:
+    def decode(self, records: Sequence[bytes]) -> tuple[list[T], list[int]]:
+        """Those that fit the shape, and the indexes of the others."""
         # msgspec does not check the UTF-8 of the fields that it skips or leaves raw.
         decode = self._decoder.decode if all(map(bytes.isascii, records)) else self._decode_checked
-        parsed: list[T | Refused | list[Event | Refused]] = []
+        decoded: list[T] = []
+        failed: list[int] = []
         remaining = iter(records)
         while True:
             try:
-                parsed.extend(map(decode, remaining))
-                return parsed
-            except (ValueError, RecursionError) as error:
-                parsed.append(self._parse_odd(records[len(parsed)], error))
+                decoded.extend(map(decode, remaining))
+                return decoded, failed
+            except (ValueError, RecursionError):
+                failed.append(len(decoded) + len(failed))
 
-    def parse_lines(self, block: bytes) -> list[T | Refused | list[Event | Refused]]:
+    def decode_lines(self, block: bytes) -> list[T] | None:
+        """None unless every line fits."""
         lines = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) + (not block.endswith(b"\n"))
         try:
             if not block.isascii():
                 block.decode()
-            parsed: list[Any] = self._decoder.decode_lines(block)
-            if len(parsed) == lines:
-                return parsed
+            decoded = self._decoder.decode_lines(block)
         except (ValueError, RecursionError):
-            pass
-        return self.parse(split_lines(block))
+            return None
+        return decoded if len(decoded) == lines else None
+
+    def fault(self, record: bytes) -> Refused | None:
+        """Why a record does not fit."""
+        try:
+            self._decode_checked(record)
+        except (ValueError, RecursionError) as error:
+            return Refused("too_large" if isinstance(error, RecursionError) else "malformed", cause_of(error))
+        return None
 
     def _decode_checked(self, record: bytes) -> T:
         record.decode()
         return self._decoder.decode(record)
 
-    def _parse_odd(self, record: bytes, error: Exception) -> T | Refused | list[Event | Refused]:
-        if record.startswith(_BOM):
-            return self.parse([record.replace(_BOM, b"")])[0]
-        return self._recover(record, error) if record.strip() else []
+
+class JsonFormat(Generic[T]):
+    """A format whose records are JSON objects. Records that it cannot read go to `otherwise`."""
+
+    unknown: Refused  # for an object that is not of this format
+
+    def __init__(self, shape: Any, *, strict: bool = True) -> None:
+        self._records = JsonRecords[T](shape, strict=strict)
+
+    def claims(self, keys: Keys) -> bool:
+        """Whether a record, sound or not, is meant to be of this format."""
+        return False
+
+    def convert(self, decoded: list[T]) -> tuple[list[Any], list[int]]:
+        """A `Parsed` for each, and the indexes of those that are not of this format."""
+        return decoded, []
+
+    def refusal(self, record: bytes) -> Refused:
+        return self._records.fault(record) or self.unknown
+
+    def parse(self, records: Sequence[bytes], otherwise: Parser | None = None) -> list[Parsed]:
+        decoded, odd = self._records.decode(records)
+        parsed, foreign = self.convert(decoded)
+        if odd:
+            fitting = np.delete(np.arange(len(records)), odd)
+            by_record: list[Any] = [None] * len(records)
+            for index, item in zip(fitting.tolist(), parsed, strict=True):
+                by_record[index] = item
+            return self._mend(by_record, odd + fitting[foreign].tolist(), records, otherwise)
+        return self._mend(parsed, foreign, records, otherwise) if foreign else parsed
+
+    def parse_lines(self, block: bytes, otherwise: Parser | None = None) -> list[Parsed]:
+        if (decoded := self._records.decode_lines(block)) is None:
+            return self.parse(split_lines(block), otherwise)
+        parsed, foreign = self.convert(decoded)
+        return self._mend(parsed, foreign, split_lines(block), otherwise) if foreign else parsed
+
+    def _mend(
+        self, parsed: list[Any], odd: list[int], records: Sequence[bytes], otherwise: Parser | None
+    ) -> list[Parsed]:
+        mended = (otherwise or self._refuse)([records[index] for index in odd])
+        for index, item in zip(odd, mended, strict=True):
+            parsed[index] = item
+        return parsed
+
+    def _refuse(self, records: Sequence[bytes]) -> list[Parsed]:
+        return [
+            self.parse([record.replace(BOM, b"")])[0] if record.startswith(BOM)
+            else self.refusal(record) if record.strip()
+            else []
+            for record in records
+        ]  # fmt: skip
+
+
+def with_foreign(parsed: list[Any]) -> tuple[list[Any], list[int]]:
+    """What `convert` returns, where None marks a record of another format."""
+    return parsed, [index for index, item in enumerate(parsed) if item is None]

@@ -1,35 +1,31 @@
 """searchmon's own events."""
 
-from collections.abc import Sequence
-
 import msgspec
 
-from monitor.formats.events import Click, Event, Judgment, Marker, Parsed, Query, Refused, Results, Search
-from monitor.formats.json_records import JsonRecords, explain
+from monitor.formats.events import Click, Event, Judgment, Marker, Query, Refused, Results, Search
+from monitor.formats.json_records import JsonFormat, Keys
 
-TYPES = (Search, Query, Results, Click, Judgment, Marker)
-_NAMES = {kind.__struct_config__.tag for kind in TYPES}
+_NAMES = {kind.__struct_config__.tag for kind in (Search, Query, Results, Click, Judgment, Marker)}
+_OTHER_TYPE = Refused("ignored", "`type` is none of search, query, results, click, judgment and marker")
 
 
 class _Typed(msgspec.Struct):
-    type: str
+    type: str | None = None
 
 
-class Native:
+class Native(JsonFormat[Event]):
+    unknown = Refused("malformed", "it has no `type`")
+
     def __init__(self) -> None:
-        self._records = JsonRecords[Event](Search | Query | Results | Click | Judgment | Marker, _recover)
+        super().__init__(Search | Query | Results | Click | Judgment | Marker)
 
-    def parse(self, records: Sequence[bytes]) -> list[Parsed]:
-        return self._records.parse(records)
+    def claims(self, keys: Keys) -> bool:
+        return "type" in keys and ("search_id" in keys or bytes(keys["type"]) in (b'"judgment"', b'"marker"'))
 
-    def parse_lines(self, block: bytes) -> list[Parsed]:
-        return self._records.parse_lines(block)
-
-
-def _recover(record: bytes, error: Exception) -> Refused:
-    try:
-        if msgspec.json.decode(record.decode(), type=_Typed).type not in _NAMES:
-            return Refused("ignored", "`type` is none of search, query, results, click, judgment and marker")
-    except (ValueError, RecursionError):
-        pass
-    return explain(record, error)
+    def refusal(self, record: bytes) -> Refused:
+        try:
+            if (name := msgspec.json.decode(record.decode(), type=_Typed).type) not in _NAMES:
+                return self.unknown if name is None else _OTHER_TYPE
+        except (ValueError, RecursionError):
+            pass
+        return super().refusal(record)

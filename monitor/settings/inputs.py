@@ -1,10 +1,78 @@
 """Settings that say how events and judgments are written."""
 
+import re
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from monitor.settings.fields import setting, text
+from monitor.settings.fields import assignment, choice, setting, text
+from monitor.settings.mapping import Refining, Rule, refining, rules
+
+AUTO = "auto"
+MAPPED = "mapped"
+TREC = "trec"
+FORMATS = (AUTO, "native", "ubi", "metarank", "algolia", MAPPED, TREC)
+
+_WITH_SEGMENT = re.compile(r"(.+)@([^@/\\=]+=[^@/\\]+)")
+
+
+class JudgmentFile(NamedTuple):
+    path: str
+    segment: tuple[tuple[str, str], ...] = ()
+
+
+def _judgment_file(written: Any) -> JudgmentFile:
+    """
+    >>> _judgment_file("de.csv@locale=de")
+    JudgmentFile(path='de.csv', segment=(('locale', 'de'),))
+    """
+    if match := _WITH_SEGMENT.fullmatch(text(written)):
+        return JudgmentFile(match[1], tuple(map(assignment, match[2].split(","))))
+    return JudgmentFile(written)
+
+
+def _input_format(written: Any) -> tuple[str | None, str]:
+    topic, _, name = text(written).rpartition("=")
+    return topic.strip() or None, choice(*FORMATS)(name.strip())
+
+
+def _experiment_field(written: Any) -> tuple[str, str]:
+    return assignment(written) if "=" in text(written) else (written, written)
 
 
 @dataclass(frozen=True, kw_only=True)
 class InputSettings:
-    judgments: tuple[str, ...] = setting((), text, "A file of judgments.", metavar="FILE", repeated=True)
+    judgments: tuple[JudgmentFile, ...] = setting(
+        (), _judgment_file, "A file of judgments. FILE@KEY=VALUE limits them to a segment.",
+        metavar="FILE", repeated=True,
+    )  # fmt: skip
+    topics: tuple[str, ...] = setting(
+        (),
+        text,
+        "A file with the text of each query id in qrels and TREC runs.",
+        metavar="FILE",
+        repeated=True,
+    )
+    segment_column: tuple[str, ...] = setting(
+        (), text, "A column that limits a table's judgments to a segment. Default: locale, device and the like.",
+        metavar="NAME", repeated=True,
+    )  # fmt: skip
+    input_format: tuple[tuple[str | None, str], ...] = setting(
+        (), _input_format, f"How events are written: {', '.join(FORMATS)}. TOPIC=NAME is for one topic.",
+        metavar="NAME", repeated=True,
+    )  # fmt: skip
+    experiment_field: tuple[tuple[str, str], ...] = setting(
+        (), _experiment_field, "A field of another format that holds an experiment's variant.",
+        metavar="[EXPERIMENT=]FIELD", repeated=True,
+    )  # fmt: skip
+    refined_field: tuple[Refining, ...] = setting(
+        (), refining, "A sort or filter field of another format: any value but these makes a search `refined`.",
+        metavar="FIELD[=VALUE,...]", repeated=True,
+    )  # fmt: skip
+    mapping: tuple[Rule, ...] = setting((), rules, "Rules that read any other JSON or CSV log.", option=False)
+    csv_header: str | None = setting(
+        None, text, "The header line for CSV rows that come without one, as Kafka records do.", metavar="LINE"
+    )
+
+    def format_of(self, topic: str | None) -> str:
+        names = dict(self.input_format)
+        return names.get(topic) or names.get(None, AUTO)

@@ -1,0 +1,78 @@
+"""What the settings make of the free fields and action names of another format."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from monitor.formats.delimited import plain_name
+from monitor.formats.events import ABSENT, Search
+from monitor.formats.exclusions import QUERY_FIELD, USER_FIELDS
+from monitor.formats.tags import spelled
+from monitor.settings import Settings
+from monitor.settings.mapping import Refining
+
+_NO_VALUE = ("", "false", "0", "null", "none", "[]", "{}")
+_OTHER_NAMES = {"itemclick": "click", "clickthrough": "click", "cart": "addtocart"}
+
+
+def as_raw(value: object) -> Raw:
+    return Raw(msgspec.json.encode(value))
+
+
+def flattened(value: object) -> str:
+    """
+    >>> [flattened(value) for value in (["a", 1], {"brand": ["x"]}, {"brand": []}, None, True)]
+    ['a,1', 'brand=x', '', '', 'true']
+    """
+    if isinstance(value, list):
+        return ",".join(filter(None, map(flattened, value)))
+    if isinstance(value, dict):
+        return ",".join(f"{key}={text}" for key, inner in value.items() if (text := flattened(inner)))
+    return spelled(value)  # type: ignore[arg-type]
+
+
+class Marks(NamedTuple):
+    named_fields: Raw = ABSENT
+    experiments: Raw = ABSENT
+    refined: bool | None = None
+
+    def put_on(self, search: Search) -> None:
+        search.named_fields, search.experiments, search.refined = self
+
+
+class Attributes:
+    """Picks the fields that are asked for by name. No other is kept, since any may become a label."""
+
+    def __init__(
+        self, settings: Settings, experiments: Mapping[str, str] = {}, refined: Iterable[Refining] = ()
+    ) -> None:
+        dimensions = {key for keys in settings.by for key in keys}
+        self._named = sorted(settings.named_fields - ({QUERY_FIELD, *USER_FIELDS} - dimensions))
+        self._experiments = {**dict(settings.experiment_field), **experiments}
+        self._refining = (*settings.refined_field, *refined)
+        self.wanted = sorted({*self._named, *self._experiments.values(), *(r.field for r in self._refining)})
+
+    def marks(self, value_of: Callable[[str], Any]) -> Marks:
+        values = {name: flattened(value_of(name)) for name in self.wanted}
+        named = {name: values[name] for name in self._named if values[name]}
+        variants = {name: values[field] for name, field in self._experiments.items() if values[field]}
+        refined = any(values[field].casefold() not in (*_NO_VALUE, *plain) for field, plain in self._refining)
+        return Marks(as_raw(named) if named else ABSENT, as_raw(variants) if variants else ABSENT, refined)
+
+
+def action_reader(settings: Settings) -> Callable[[str], str | None]:
+    """Gives the key of the `action` setting that a name stands for, or None if it is no feedback.
+
+    >>> [action_reader(Settings.of())(name) for name in ("item_click", "addToCart", "hover")]
+    ['click', 'add_to_cart', None]
+    """
+    actions = {plain_name(name): name for name, _ in settings.action}
+
+    @functools.lru_cache(256)
+    def action_of(name: str) -> str | None:
+        return actions.get(plain_name(name)) or actions.get(_OTHER_NAMES.get(plain_name(name), ""))
+
+    return lambda name: action_of(name[:100])

@@ -1,0 +1,77 @@
+"""Cuts JSON that is not one record a line (an array, indented objects) into records, as it streams by."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from monitor.sources.files import Unreadable
+
+LARGEST_VALUE = 2**25  # one element, or an object that wraps many
+
+_BETWEEN = re.compile(r"[ \t\r\n,\[\]]*")
+_NEXT_OBJECT = re.compile(r"\}[ \t]*,?[ \t]*(?=\{)|[\r\n][ \t\[]*(?=\{)")
+_OPENING = re.compile(rb'\s*(\[[\s\[]*[{\]]|\{\s*")')
+_FIRST_LINES = re.compile(rb"\s*(.*)\n?\s*(.*)")
+_LONGEST_TOKEN = 16  # of those that fail at their start when they are cut, as "-Infinit" does
+# Only the ends of values are wanted, so numbers are not converted.
+_scan = json.JSONDecoder(strict=False, parse_int=len, parse_float=len).raw_decode
+
+
+def spans_lines(head: bytes) -> bool:
+    r"""
+    >>> [spans_lines(head) for head in (b'[{"a": 1}]', b'{\n"a": 1}', b'{"a": 1}\n', b'{"a\n{"a": 1}', b"a")]
+    [True, True, False, False, False]
+    """
+    if not (opening := _OPENING.match(head)) or not (lines := _FIRST_LINES.match(head)):
+        return False
+    return opening[1].startswith(b"[") or not any(map(_is_object, lines.groups()))
+
+
+def _is_object(line: bytes) -> bool:
+    try:
+        return line.startswith(b"{") and _scan(line.decode("latin-1"))[1] == len(line.rstrip())
+    except (ValueError, RecursionError):
+        return False
+
+
+def json_values(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    r"""Each value outside any object, with its line. Broken text up to the next object is a value too.
+
+    >>> list(json_values([b'[{"a": [1]},\n {"b', b'": ?}, {"c": NaN}]']))
+    [(1, b'{"a": [1]}'), (2, b'{"b": ?}'), (2, b'{"c": NaN}')]
+    """
+    remaining = iter(chunks)
+    text, line, ended = "", 1, False
+    while not ended:
+        # Latin-1 keeps every byte as it is. Doubling what is held keeps a large value's cost linear.
+        pieces, wanted = [text], len(text)
+        while wanted >= 0 and not ended:
+            chunk = next(remaining, None)
+            ended = chunk is None
+            pieces.append((chunk or b"").decode("latin-1"))
+            wanted -= len(pieces[-1])
+        text, at = "".join(pieces), 0
+        while True:
+            start = _BETWEEN.match(text, at).end()  # type: ignore[union-attr]
+            line += text.count("\n", at, start)
+            if start == len(text) or (at := _end_of_value(text, start, ended)) == start:
+                break
+            yield line, text[start:at].encode("latin-1")
+            line += text.count("\n", start, at)
+        if len(text := text[start:]) > LARGEST_VALUE:
+            raise Unreadable(f"a JSON value is larger than {LARGEST_VALUE >> 20} MiB", line)
+
+
+def _end_of_value(text: str, start: int, ended: bool) -> int:
+    """`start` itself where more text is needed to tell."""
+    try:
+        if text[start] == "{":
+            return _scan(text, start)[1]
+    except json.JSONDecodeError as error:
+        if not ended and (error.pos > len(text) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")):
+            return start
+    except RecursionError:
+        pass
+    if following := _NEXT_OBJECT.search(text, start):
+        return following.start() + (text[following.start()] == "}")
+    return len(text) if ended else start

@@ -1,0 +1,68 @@
+"""Which column of a table of judgments holds what."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from monitor.formats.delimited import plain_name
+from monitor.formats.judgments.entries import Reading
+
+# Of several that a table has, the first is taken.
+_NAMES = {
+    "query": "query querytext searchquery userquery querystring queries searchterm searchterms searchphrase "
+    "keyword keywords term question search q",
+    "topic": "queryid qid topicid topic",
+    "search_id": "searchid",
+    "doc": "docid documentid docno corpusid productid itemid objectid resultid passageid sku asin pid "
+    "doc document id product item result url",
+    "grade": "grade rating relevance relevancegrade relevancerating relevancescore relevancelabel relevancy "
+    "judgment judgement rel label relevant gain score",
+    "rater": "rater raterid judge judgeid annotator assessor useremail",
+}
+_USUAL_SEGMENTS = ("locale", "language", "lang", "country", "market", "region", "device", "platform")
+_USUAL_SEGMENTS += ("application", "site", "store", "tenant", "channel")  # type: ignore[assignment]
+_SEGMENT_PREFIX = re.compile(r"segment[.:_ ]+", re.IGNORECASE)
+_REMARK = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")  # as in "Rating (0-3)"
+
+
+class Roles(NamedTuple):
+    """Indexes of columns."""
+
+    query: int | None = None
+    topic: int | None = None
+    search_id: int | None = None
+    doc: int | None = None
+    grade: int | None = None
+    rater: int | None = None
+
+    @property
+    def names_pairs(self) -> bool:
+        return self.doc is not None and (self.query, self.topic, self.search_id) != (None, None, None)
+
+
+def roles_of(header: Sequence[str]) -> Roles:
+    """
+    >>> roles_of(["Doc ID", "Search term", "notes", "Rating (0-3)"])
+    Roles(query=1, topic=None, search_id=None, doc=0, grade=3, rater=None)
+    """
+    names = [plain_name(_REMARK.sub("", name)) for name in header]
+    return Roles(
+        *(
+            next((names.index(name) for name in known.split() if name in names), None)
+            for known in _NAMES.values()
+        )
+    )
+
+
+def segment_keys(header: Sequence[str], roles: Roles, reading: Reading) -> dict[int, str]:
+    """By column, the key of `segment` that it limits a judgment to."""
+    keys = reading.segment_columns or (*_USUAL_SEGMENTS, *reading.dimensions)
+    by_name = {plain_name(key): key for key in keys}
+    found = {}
+    for index, name in enumerate(map(str.strip, header)):
+        if prefix := _SEGMENT_PREFIX.match(name):
+            key = name[prefix.end() :]
+            found[index] = by_name.get(plain_name(key), key)
+        elif index not in roles and plain_name(name) in by_name:
+            found[index] = by_name[plain_name(name)]
+    return found

@@ -1,0 +1,170 @@
+"""Judgments in one JSON document: a Quepid book, Search Relevance Workbench's, or a `_rank_eval` body."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from monitor.formats.events import Id, Judgment
+from monitor.formats.json_records import cause_of
+from monitor.formats.judgments.entries import Entries, Entry, Reading, grade_of
+from monitor.sources.files import Unreadable
+
+LARGEST_DOCUMENT = 2**29
+
+_LIST = re.compile(rb'"(?:query_doc_pairs|judgmentRatings|requests)"\s*:\s*\[')
+_BYTE = re.compile(r"\(byte (\d+)\)")
+_CONSOLE_LINE = re.compile(rb"\s*(?:GET|POST) .*")
+_QUERY_PARAMS = ("query_string", "query", "query_text", "queryText", "keywords", "q", "text")
+_BY_FIELD = ("match", "match_phrase", "match_phrase_prefix", "match_bool_prefix")
+_NOT_THE_QUERY = ("filter", "must_not", "post_filter", "aggs", "aggregations", "highlight", "functions")
+
+Rating = float | str | None
+
+
+class _Document(Struct):
+    query_doc_pairs: list[Raw] | None = None
+    judgmentRatings: list[Raw] | None = None
+    requests: list[Raw] | None = None
+    source: "_Document | None" = field(default=None, name="_source")
+
+
+class _Judgement(Struct, gc=False):
+    rating: Rating = None
+    unrateable: bool | None = None
+    judge_later: bool | None = None
+
+
+class _Pair(Struct, gc=False):
+    query_text: Id
+    doc_id: Id | None = None
+    judgements: list[_Judgement] | None = None
+
+
+class _WorkbenchRating(Struct, gc=False):
+    doc: Id | None = field(default=None, name="docId")
+    rating: Rating = None
+
+
+class _WorkbenchQuery(Struct):
+    query: Id
+    ratings: list[_WorkbenchRating] | None = None
+
+
+class _RatedDocument(Struct, gc=False):
+    doc: Id | None = field(default=None, name="_id")
+    rating: Rating = None
+
+
+class _Request(Struct):
+    id: Id
+    ratings: list[_RatedDocument] | None = None
+    request: Any = None
+    params: dict[str, Any] | None = None
+
+
+def is_document(head: bytes) -> bool:
+    return bool(_LIST.search(head)) and b'"grade"' not in head.partition(b"[")[0]
+
+
+def read(chunks: Iterable[bytes], reading: Reading) -> Entries:
+    document = _decode(chunks)
+    document = document.source or document
+    readers: list[tuple[str, type, Callable[[str, Any, Reading], Iterable[Entry]]]] = [
+        ("query_doc_pairs", _Pair, _of_pair),
+        ("judgmentRatings", _WorkbenchQuery, _of_query),
+        ("requests", _Request, _of_request),
+    ]
+    if all(getattr(document, key) is None for key, _, _ in readers):
+        raise Unreadable("expected `query_doc_pairs`, `judgmentRatings` or `requests` at the top of the JSON")
+    for key, shape, entries_of in readers:
+        decode = msgspec.json.Decoder(shape).decode
+        for index, element in enumerate(getattr(document, key) or ()):
+            place = f"{key}[{index}]"
+            try:
+                yield from entries_of(place, decode(element), reading)
+            except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+                yield place, cause_of(error)
+            except ValueError as error:
+                yield place, str(error)
+
+
+def _decode(chunks: Iterable[bytes]) -> _Document:
+    text = bytearray()
+    for chunk in chunks:
+        text += chunk
+        if len(text) > LARGEST_DOCUMENT:
+            raise Unreadable(
+                f"it is larger than {LARGEST_DOCUMENT >> 20} MiB; split it, or write it as a table"
+            )
+    if request_line := _CONSOLE_LINE.match(text):
+        del text[: request_line.end()]
+    try:
+        return msgspec.json.decode(text, type=_Document)
+    except (ValueError, RecursionError) as error:
+        byte = _BYTE.search(str(error))
+        raise Unreadable(cause_of(error), text.count(b"\n", 0, int(byte[1])) + 1 if byte else None) from None
+
+
+def _of_pair(place: str, pair: _Pair, reading: Reading) -> list[Entry]:
+    given = [one.rating for one in pair.judgements or () if not (one.unrateable or one.judge_later)]
+    grades = [grade for one in given if (grade := one if type(one) is float else grade_of(one)) is not None]
+    if not grades:
+        return [(place, None)]
+    return [
+        (
+            place,
+            Judgment("" if pair.doc_id is None else pair.doc_id, sum(grades) / len(grades), pair.query_text),
+        )
+    ]
+
+
+def _of_query(place: str, query: _WorkbenchQuery, reading: Reading) -> Entries:
+    return _rated(place, str(query.query), query.ratings or ())
+
+
+def _rated(place: str, query: str, ratings: Iterable[_WorkbenchRating | _RatedDocument]) -> Entries:
+    for rated in ratings:
+        try:
+            grade = grade_of(rated.rating)
+        except ValueError as error:
+            yield place, str(error)
+        else:
+            yield (
+                place,
+                None if grade is None else Judgment("" if rated.doc is None else rated.doc, grade, query),
+            )
+
+
+def _of_request(place: str, request: _Request, reading: Reading) -> Entries:
+    """No field holds the query's text, so it is looked for. A topics file overrules what is found."""
+    topic, params = str(request.id), request.params or {}
+    named = [params[key] for key in _QUERY_PARAMS if isinstance(params.get(key), str)]
+    texts = set(
+        named[:1] or [*_texts_in(request.request), *filter(lambda v: type(v) is str, params.values())]
+    )
+    if topic not in reading.topics and len(texts) != 1 and request.ratings:
+        reading.note(f"{place}: no single query text was found, so its `id` stands for it; see --topics")
+    for query in texts if len(texts) == 1 and topic not in reading.topics else reading.topics.queries(topic):
+        yield from _rated(place, query, request.ratings or ())
+
+
+def _texts_in(body: object, parent: str = "") -> Iterator[str]:
+    """What a search body asks for in full text.
+
+    >>> list(_texts_in({"query": {"bool": {"must": [{"match": {"title": "lamp"}}], "filter": {"match": {"a": "b"}}}}}))
+    ['lamp']
+    """
+    if isinstance(body, list):
+        for item in body:
+            yield from _texts_in(item, parent)
+    elif isinstance(body, dict):
+        for key, value in body.items():
+            if isinstance(value, str) and (
+                key in ("query", "query_text", "model_text") or parent in _BY_FIELD
+            ):
+                yield value
+            elif key not in _NOT_THE_QUERY:
+                yield from _texts_in(value, key)

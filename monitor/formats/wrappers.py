@@ -1,0 +1,51 @@
+"""Records that only carry others."""
+
+import re
+
+import msgspec
+from msgspec import Raw
+
+from monitor.formats.json_records import BOM, Keys
+
+_INDEX_NAME = re.compile(rb"[\w.-]+\t(?=\{)")
+_is_array_of_objects = re.compile(rb"\s*\[\s*\{").match
+_BULK_ACTIONS = ({"index"}, {"create"})
+_KEYS = msgspec.json.Decoder(dict[str, Raw])
+_ELEMENTS = msgspec.json.Decoder(list[Raw])
+
+
+def keys_of(record: bytes | Raw) -> Keys | None:
+    """None unless it is a JSON object."""
+    try:
+        return _KEYS.decode(record)
+    except (ValueError, RecursionError):
+        return None
+
+
+def unwrap(record: bytes, keys: Keys | None) -> list[bytes] | None:
+    r"""What it carries, or None if it is no wrapper.
+
+    >>> records = b'[{"a":1},7]', b'{"events":[{"a":1}]}', b'{"index":{}}', b'ubi_events\t{"a":1}', b'{"a":1}'
+    >>> [unwrap(record, keys_of(record)) for record in records]
+    [[b'{"a":1}', b'7'], [b'{"a":1}'], [], [b'{"a":1}'], None]
+    """
+    if keys is None:
+        if record.startswith(BOM):
+            return [record.replace(BOM, b"")]
+        if name := _INDEX_NAME.match(record):
+            return [record[name.end() :]]
+        return _elements(record) if record.strip() else []
+    if "_source" in keys:
+        return [bytes(keys["_source"])]
+    if keys.keys() in _BULK_ACTIONS:
+        return [] if keys_of(*keys.values()) is not None else None
+    if "hits" in keys and (hits := keys_of(keys["hits"])) and "hits" in hits:
+        return [] if bytes(hits["hits"]) == b"[]" else _elements(hits["hits"])
+    return _elements(keys["events"]) if "events" in keys else None
+
+
+def _elements(array: bytes | Raw) -> list[bytes] | None:
+    try:
+        return list(map(bytes, _ELEMENTS.decode(array))) if _is_array_of_objects(array) else None
+    except (ValueError, RecursionError):
+        return None

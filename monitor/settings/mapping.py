@@ -1,0 +1,144 @@
+"""The rules that say where another log keeps each field of an event."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from monitor.base.errors import did_you_mean
+from monitor.settings.fields import choice, text
+
+_SEARCH = "search_id timestamp query user_id results offset latency_ms interleaving randomized"
+_PATHS = {
+    "search": _SEARCH,
+    "query": _SEARCH,
+    "results": _SEARCH,
+    "click": "search_id timestamp doc_id position action",
+    "impression": "search_id timestamp doc_id position",
+    "judgment": "search_id timestamp doc_id grade query",
+    "marker": "timestamp text",
+}
+_OF_SEARCHES = "segment fields experiments refined separator"
+_OPTIONS = {
+    "search": _OF_SEARCHES,
+    "query": _OF_SEARCHES,
+    "results": _OF_SEARCHES,
+    "click": "actions first_position",
+    "impression": "",
+    "judgment": "segment",
+    "marker": "",
+}
+_NEEDS = {
+    "click": ("search_id", "doc_id position"),
+    "impression": ("search_id", "doc_id", "position"),
+    "judgment": ("doc_id", "grade", "query search_id"),
+    "marker": ("text",),
+}
+_PATH = re.compile(r"[^.\[\]]+(\.[^.\[\]]+)*")
+_LIST_PATH = re.compile(rf"{_PATH.pattern}(\[\]\.{_PATH.pattern})?")
+
+
+class Refining(NamedTuple):
+    """A search is refined when this field has a value, other than those of a plain search."""
+
+    field: str
+    plain: frozenset[str]
+
+
+class Rule(NamedTuple):
+    type: str
+    paths: dict[str, str]  # by the native field
+    when: dict[str, tuple[str, ...]]  # by path, globs of which one must match
+    segment: dict[str, str]
+    fields: dict[str, str]
+    experiments: dict[str, str]
+    refined: tuple[Refining, ...]
+    actions: dict[str, str]
+    first_position: int
+    separator: str | None
+    timestamp_format: str | None
+
+
+def refining(written: Any) -> Refining:
+    """
+    >>> refining("sort=Relevance")
+    Refining(field='sort', plain=frozenset({'relevance'}))
+    """
+    field, _, plain = text(written).partition("=")
+    values = (value.strip().casefold() for value in plain.split(","))
+    return Refining(text(field).strip(), frozenset(filter(None, values)))
+
+
+def rules(written: Any) -> tuple[Rule, ...]:
+    """From TOML's tables, or the same as JSON."""
+    tables = json.loads(written) if isinstance(written, str) else written
+    found = []
+    for number, table in enumerate(tables if isinstance(tables, list | tuple) else [tables], 1):
+        try:
+            found.append(_rule(table))
+        except ValueError as error:
+            raise ValueError(f"rule {number}: {error}") from None
+    return tuple(found)
+
+
+def _rule(table: Any) -> Rule:
+    if not isinstance(table, Mapping) or "type" not in table:
+        raise ValueError(f"expected a [[mapping]] table with a `type`: {', '.join(_PATHS)}")
+    kind = choice(*_PATHS)(table["type"])
+    known = ["type", "when", "timestamp_format", *_PATHS[kind].split(), *_OPTIONS[kind].split()]
+    for key in table:
+        if key not in known:
+            raise ValueError(f'a {kind} has no "{key}"{did_you_mean(key, known)}')
+    for either in map(str.split, _NEEDS.get(kind, ("search_id",))):
+        if not table.keys() & either:
+            raise ValueError(f"a {kind} needs `{'` or `'.join(either)}`")
+    separator = table.get("separator")
+    if separator is not None and not (isinstance(separator, str) and separator):
+        raise ValueError("`separator` must be text")
+    return Rule(
+        kind,
+        {key: _path(key, table[key]) for key in _PATHS[kind].split() if key in table},
+        {_path("when", path): _globs(values) for path, values in _table(table, "when").items()},
+        _paths(table, "segment"),
+        _paths(table, "fields"),
+        _paths(table, "experiments"),
+        tuple(map(refining, _as_list(table.get("refined", [])))),
+        {name.casefold(): text(action) for name, action in _table(table, "actions").items()},
+        int(choice("0", "1")(table.get("first_position", 1))),
+        separator,
+        text(table["timestamp_format"]) if "timestamp_format" in table else None,
+    )
+
+
+def _as_list(written: Any) -> list[Any]:
+    return list(written) if isinstance(written, list | tuple) else [written]
+
+
+def _path(key: str, written: Any) -> str:
+    if not isinstance(written, str) or not (_LIST_PATH if key == "results" else _PATH).fullmatch(written):
+        example = "hits[].id" if key == "results" else "context.id"
+        raise ValueError(f'`{key}`: expected a column, or a path such as "{example}", got {written!r}')
+    return written
+
+
+def _table(rule: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """TOML reads `a.b = 1` as a table in a table, and here it means the path."""
+    if not isinstance(table := rule.get(key, {}), Mapping):
+        raise ValueError(f'`{key}` must be a table, as in {{ name = "value" }}')
+    flat = {}
+    for name, value in table.items():
+        if isinstance(value, Mapping):
+            flat |= {f"{name}.{inner}": found for inner, found in _table(table, name).items()}
+        else:
+            flat[name] = value
+    return flat
+
+
+def _paths(rule: Mapping[str, Any], key: str) -> dict[str, str]:
+    return {name: _path(f"{key}.{name}", path) for name, path in _table(rule, key).items()}
+
+
+def _globs(written: Any) -> tuple[str, ...]:
+    if not (values := _as_list(written)):
+        raise ValueError("`when` has an empty list, which nothing matches")
+    return tuple(str(value).casefold() for value in values)
