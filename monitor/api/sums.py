@@ -8,6 +8,7 @@ from monitor.scoring.measures import parse_measure
 from monitor.scoring.measures.cells import own_counts
 from monitor.scoring.measures.tallies import Confusion, Estimate, Mean
 from monitor.scoring.measures.top import Scope, Tops
+from monitor.scoring.measures.weighted import needs_estimate
 from monitor.scoring.rankings import BASES, Basis, Behaviour
 from monitor.settings import Settings
 
@@ -20,6 +21,10 @@ class Sums:
             raise SettingError(f'unknown basis "{basis}"{did_you_mean(str(basis), BASES)}')
         if self.basis not in self.measure.bases:
             raise SettingError(f'measure "{name}" has no meaning on the basis "{basis}"')
+        if needs_estimate(self.measure.definition, self.measure.arguments):
+            raise SettingError(
+                f'measure "{name}": there is no estimate of position bias here; give propensities'
+            )
         size = (
             None if collection_size is None else Settings.of(collection_size=collection_size).collection_size
         )

@@ -116,6 +116,7 @@ def test_unusable_input_is_refused_with_its_cause(rankings, judgments, said):
     [
         ({"measures": "CTR"}, "about searches"),
         ({"measures": "Judged", "basis": "clicks"}, "no meaning"),
+        ({"measures": "WeightedDCG", "basis": "clicks"}, "give propensities"),
         ({"basis": "click"}, 'did you mean "clicks"'),
         ({"collection_size": 0}, "collection_size"),
         ({"collection_size": 2}, "collection_size is 2"),

@@ -151,7 +151,7 @@ def test_no_grade_gives_an_infinity(grade):
     ]
     result = evaluate([["x", "y", "a"], ["a", "b"]], [{"a": grade}, {"a": grade, "b": grade}], names)
     assert not any(np.isinf(values).any() for values in result.per_query.values())
-    assert result.values["nDCG"] == result.values["nDCG(gain=exp)"] == 0.75
+    assert result.values["nDCG@3"] == result.values["nDCG(gain=exp)"] == 0.75
 
 
 def test_a_gain_too_large_to_sum_has_no_value():
