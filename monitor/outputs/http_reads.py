@@ -3,25 +3,18 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypedDict
 
 from aiohttp import web
 
 from monitor.base.errors import UserError
 from monitor.outputs.http import json_response
 from monitor.outputs.http_body import Refusal
+from monitor.outputs.http_status import Status
 from monitor.outputs.metrics import Exporter
 from monitor.outputs.readings import Readings
 from monitor.settings.core import TOTAL
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-
-
-class Status(TypedDict):
-    ready: bool
-    problems: list[str]
-    lag: dict[str, int]  # unread records, by source
-    parts: dict[str, bool]  # whether each source, the ledger and the judgment files work
 
 
 def health_routes(status: Callable[[], Status]) -> list[web.RouteDef]:
@@ -45,10 +38,13 @@ class ReadRoutes:
         self._reporting = ThreadPoolExecutor(1, "report")
 
     def routes(self) -> list[web.RouteDef]:
+        from monitor.outputs import page
+
         return [
             web.get("/metrics", self._metrics),
             *health_routes(self._status),
             web.get("/v1/report", self._report),
+            *page.routes(self._readings, self._status),
         ]
 
     def close(self) -> None:

@@ -12,11 +12,11 @@ from monitor.ledger.entry import Commit
 from monitor.ledger.folder import StateFolder, default_folder
 from monitor.ledger.sqlite import SqliteLedger
 from monitor.ledger.writes import WriteFailed
-from monitor.outputs import page
 from monitor.outputs.http import HttpServer
 from monitor.outputs.http_events import EventsRoute
 from monitor.outputs.http_intake import Intake
-from monitor.outputs.http_reads import ReadRoutes, Status
+from monitor.outputs.http_reads import ReadRoutes
+from monitor.outputs.http_status import Status
 from monitor.runtime.reporter import Reporter
 from monitor.runtime.service_loop import Loop
 from monitor.runtime.service_process import run_until_signalled, wall_clock
@@ -61,7 +61,7 @@ class Service:
             events = EventsRoute(
                 settings, self._intake, lambda: self._loop.write_problem if self._loop else None
             )
-            self._server.start([*events.routes(), *reads.routes(), *page.routes(self.reporter, self.status)])
+            self._server.start([*events.routes(), *reads.routes()])
             self._closing = closing.pop_all()
         self.url = self._server.url
         log.info("listening on %s (the page; /metrics; POST /v1/events)", self.url)

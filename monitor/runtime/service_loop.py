@@ -10,7 +10,7 @@ from monitor.base.stored import Changes
 from monitor.base.times import SECOND
 from monitor.ledger.entry import Commit
 from monitor.ledger.writes import WriteFailed, is_idle
-from monitor.outputs.http_reads import Status
+from monitor.outputs.http_status import Status
 from monitor.runtime.judgment_files import JudgmentFiles
 from monitor.runtime.service_drops import DropLog
 from monitor.runtime.stream import Stream
@@ -20,7 +20,8 @@ from monitor.sources.port import Source
 log = logging.getLogger(__name__)
 
 _COMMIT_SECONDS = 1
-_LONGEST_IDLE_COMMIT_SECONDS = 5
+_LONGEST_COMMIT_SECONDS = 5
+_COMMIT_SHARE = 0.04  # of a core; commits that would take more are made less often
 _IDLE_SECONDS = 0.5
 _POLL_SECONDS = 0.3
 _WINDOW_STEPS = 30
@@ -55,7 +56,7 @@ class Loop:
         self._carried: Changes = {}
         self._stored_at = self._committed_at = time.monotonic()
         steps = (window.length / _WINDOW_STEPS / SECOND for window in settings.window)
-        self._idle_commit_seconds = 0 if commits_when_idle else min([_LONGEST_IDLE_COMMIT_SECONDS, *steps])
+        self._idle_commit_seconds = 0 if commits_when_idle else min([_LONGEST_COMMIT_SECONDS, *steps])
         for source in sources:
             source.start(stream.resume_offsets)
 
@@ -70,11 +71,15 @@ class Loop:
 
     def run(self, stop: threading.Event, wake: threading.Event) -> None:
         """Until `stop` is set. Setting `wake` ends an idle wait."""
+        interval: float = _COMMIT_SECONDS
         while not stop.is_set():
             wake.clear()
             busy = self.turn()
-            if time.monotonic() >= self._committed_at + _COMMIT_SECONDS:
+            if time.monotonic() >= self._committed_at + interval:
+                began = time.thread_time()
                 self.commit(even_if_idle=time.monotonic() >= self._stored_at + self._idle_commit_seconds)
+                affordable = (time.thread_time() - began) / _COMMIT_SHARE
+                interval = min(max(_COMMIT_SECONDS, affordable), _LONGEST_COMMIT_SECONDS)
             if not busy and not stop.is_set():
                 wake.wait(_IDLE_SECONDS)
         self.commit()

@@ -1,6 +1,7 @@
 """Kafka topics as a source. On any trouble it connects anew, and checks its offsets against the broker's."""
 
 import collections
+import dataclasses
 import logging
 import time
 from collections.abc import Collection, Mapping
@@ -100,13 +101,22 @@ class KafkaSource:
 
     def _fetch(self, session: Session, timeout: float) -> list[Records]:
         self._steer(session)
-        batches = session.consumer.poll(timeout)
+        batches = list(map(self._dated, session.consumer.poll(timeout)))
         self._positions |= {partition.name: at for partition, at in session.consumer.positions().items()}
         for records in batches:
             if records.partition in self._paused:
                 self._held.setdefault(records.partition, collections.deque()).append(records)
                 self._held_bytes += sum(map(len, records.values))
         return [records for records in batches if records.partition not in self._paused]
+
+    def _dated(self, records: Records) -> Records:
+        """Kafka's oldest formats have no timestamps, and a producer may leave them out."""
+        if records.times[0] and min(records.times) > 0:
+            return records
+        now = self._link.clock()
+        return dataclasses.replace(
+            records, times=[each if (each or 0) > 0 else now for each in records.times]
+        )
 
     def _steer(self, session: Session) -> None:
         if resumed := {partition for partition in self._paused_in_client if partition.name not in self._held}:

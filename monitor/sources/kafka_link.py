@@ -44,6 +44,7 @@ class Link:
             )
         self.problem: str | None = f"Kafka at {settings.kafka}: connecting"
         self._settings, self._wanted, self._own = settings, wanted, [own] if own else []
+        self.clock = clock
         self._connection = Connection.of(settings)
         self._library = port.library(settings)
         self._since = None if settings.start_from is None else max(0, clock() - settings.start_from)

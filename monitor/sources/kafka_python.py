@@ -8,7 +8,6 @@ from operator import attrgetter
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
-from kafka.errors import KafkaError
 
 from monitor.sources import kafka_port as port
 from monitor.sources.kafka_port import Connection, Partition, Topic, Unavailable
@@ -33,7 +32,9 @@ def explaining() -> Iterator[None]:
     _complaints.clear()
     try:
         yield
-    except (KafkaError, OSError) as error:
+    except Unavailable:
+        raise
+    except Exception as error:  # not all that the library raises is a KafkaError
         raise Unavailable.explained(error, tuple(_complaints)) from None
 
 
