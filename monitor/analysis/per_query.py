@@ -52,7 +52,10 @@ class PerQuery:
                 of_run = np.flatnonzero((whole.runs == run) & counts[series].any(axis=0))
                 if len(of_run):
                     labels = {"run": name if whole.runs.any() else None, "basis": basis}
-                    measures, cells = [self._series[at][1] for at in series], np.ix_(series, of_run)
+                    measures, cells = (
+                        [self._series[at][1] for at in series],
+                        (np.array(series)[:, None], of_run),
+                    )
                     found = measures, counts[cells], sums[cells]
                     queries += _listed(labels, texts[of_run].tolist(), _lead(measures, basis), *found)
                     means += _means(labels, *found)

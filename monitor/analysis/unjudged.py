@@ -42,7 +42,7 @@ class Sightings(msgspec.Struct, array_like=True):
 def add_lists(by_query: dict[int, Sightings], lists: Iterable[Shown]) -> None:
     """In the order of time, so that a document is struck off once it is seen with a judgment."""
     for shown in lists:
-        seen = by_query[shown.query] = by_query.pop(shown.query, None) or Sightings(shown.text)
+        seen = by_query[shown.query] = by_query.pop(shown.query, Sightings(shown.text))  # now the newest
         seen.lists += shown.searches
         for rank, doc in enumerate(shown.docs):
             if shown.judged >> rank & 1:

@@ -20,7 +20,7 @@ from monitor.settings.core import Window
 
 LISTED_QUERIES = 25
 _PER_BUCKET, _IN_TOTAL = 512, 8192  # queries that a live list is cut back to, on reaching twice as many
-_DIGITS = 6  # a query's first scores wait in single precision
+_DIGITS = 6  # so that the order of summation does not show
 
 
 class HeavyHitters(msgspec.Struct, array_like=True):
@@ -42,7 +42,7 @@ class HeavyHitters(msgspec.Struct, array_like=True):
 class _State(msgspec.Struct):
     lists: dict[str, Buckets[HeavyHitters]]
     texts: dict[int, bytes]
-    most_texts: int = _IN_TOTAL  # before those of forgotten queries are cleared out
+    most_texts: int = 0  # before those of forgotten queries are cleared out
 
 
 class WorstQueries:
@@ -77,7 +77,7 @@ class WorstQueries:
                     "measure": measure.name,
                     "searches": searches,
                     "value": round(1 - loss / searches, _DIGITS),
-                    "loss": round(loss, _DIGITS - 2),
+                    "loss": round(loss, _DIGITS),
                 }
                 for text, searches, loss in self._costliest(basis, window, view.end)
             )
@@ -118,7 +118,7 @@ class WorstQueries:
         """Text, searches and loss. In the list of zero results every search loses all."""
         whole = self.sums(name, window, end)
         searches, losses = whole.columns[0], whole.columns[0] - whole.columns[1]
-        ranks = np.round(losses, _DIGITS - 2)
+        ranks = np.round(losses, _DIGITS)
         least = np.sort(ranks)[-LISTED_QUERIES:].min(initial=np.inf)
         texts = {
             at: self._state.texts[int(whole.queries[at])]

@@ -28,7 +28,7 @@ LISTS = (*LEAD_MEASURES, ZERO_RESULTS)
 LONGEST_TEXT = 300  # bytes
 
 _MOST_QUERIES = 1024  # of one list in one batch
-_EARLY = np.dtype([("start", "i8"), ("judged", "f4"), ("clicked", "f4"), ("zero", "?")], align=True)
+_EARLY = np.dtype([("start", "i8"), ("judged", "f8"), ("clicked", "f8"), ("zero", "?")], align=True)
 
 
 class Tally(msgspec.Struct, array_like=True):
@@ -125,7 +125,7 @@ def _add(
         cells.search[cell], cells.start[cell] = search, start
         for index in range(3):
             cells.sums[cell, index, 0] = cells.sums[cell, index, 1] = 0
-    for index, value in enumerate((np.float64(judged), np.float64(clicked))):
+    for index, value in enumerate((judged, clicked)):
         if not np.isnan(value):
             cells.sums[cell, index, 0] += 1
             cells.sums[cell, index, 1] += value

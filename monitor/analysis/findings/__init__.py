@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from monitor.analysis.buckets import Buckets
 from monitor.analysis.findings import events, setup
@@ -11,6 +12,7 @@ from monitor.analysis.findings.evidence import SILENT, WARNING, Evidence
 from monitor.analysis.findings.rules import rule_shares
 from monitor.analysis.port import View
 from monitor.base.stored import pack, unpack
+from monitor.base.times import NEVER
 from monitor.formats.tags import OTHER
 from monitor.ledger.entry import Entry
 from monitor.scoring.layout import Layout
@@ -21,7 +23,7 @@ from monitor.settings.core import ALL, Window
 
 
 class _State(msgspec.Struct):
-    counts: Buckets[dict[str, int]]  # in the bucket where the windows ended when they were counted
+    counts: Buckets[dict[str, int]]
     judgment_use: dict[str, JudgmentUse]  # per worker
 
 
@@ -42,13 +44,12 @@ class Findings:
                 f"{SILENT}/{name}": count for name, count in symptoms.silent._asdict().items() if count
             }
             self._state.judgment_use[entry.share] = symptoms.judgment_use
-        buckets.expire(view.end)
         targets = [buckets.total]
-        if counts and view.end is not None:
+        if counts and buckets.windows and view.end is not None:
+            time = min(_typical_time(entry), view.end - 1)
             for window, held in buckets.windows.items():
-                targets.append(
-                    held.setdefault((view.end - 1) // bucket_length(window) * bucket_length(window), {})
-                )
+                targets.append(held.setdefault(time - time % bucket_length(window), {}))
+        buckets.expire(view.end)
         for target in targets:
             target.update({key: target.get(key, 0) + count for key, count in counts.items()})
 
@@ -79,3 +80,12 @@ class Findings:
     def load(self, data: bytes) -> None:
         self._state = unpack(data, _State)
         self._state.counts.keep_to(self._windows)
+
+
+def _typical_time(entry: Entry) -> int:
+    """Counts have no time of their own, so they go with the entry's middle search, if it has any."""
+    if not any(slices.sums[:, 0].any() for slices in entry.slices):
+        return NEVER
+    starts = np.concatenate([slices.start for slices in entry.slices])
+    searches = np.concatenate([slices.sums[:, 0] for slices in entry.slices])
+    return int(np.quantile(starts, 0.5, weights=searches, method="inverted_cdf"))

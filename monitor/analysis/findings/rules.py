@@ -33,13 +33,13 @@ def _rules(seen: Evidence) -> Iterator[Record]:
     yield rule("refined", "searches_refined", seen.searches, message)
     message = "of result lists were later pages, and extended their search."
     yield rule("later_pages", "later_pages", seen.all_searches + seen.noted("later_pages"), message)
-    message = "of feedback was a purchase after the window, and counted for Conversion only."
+    message = "of feedback events were purchases after the window, and counted for Conversion only."
     yield rule(
         "late_purchases", "late_purchases", seen.matched_feedback + seen.noted("late_purchases"), message
     )
     catching = seen.catching_window
     message = (
-        f"of feedback was late for the window of {format_duration(settings.feedback_window)};"
-        f" 99% was dated within {catching or 'more than a week'} of its search."
+        f"of feedback events were late for the window of {format_duration(settings.feedback_window)};"
+        f" 99% were dated within {catching or 'more than a week'} of their search."
     )
     yield rule("late_feedback", "feedback_late", seen.matched_feedback, message) | {"window_for_99": catching}

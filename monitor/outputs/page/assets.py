@@ -4,6 +4,7 @@ import base64
 import functools
 import hashlib
 import importlib.util
+import re
 from pathlib import Path
 from string import Template
 
@@ -35,7 +36,15 @@ def plot_library() -> Path:
     return Path(package.origin).parent / "package_data" / "plotly.min.js"
 
 
+@functools.cache
+def _stand_ins() -> str:
+    """Plotly adds styles for maps unless an element has their id. The policy would refuse them, noisily."""
+    ids = re.findall(r'document\.getElementById\("([0-9a-f]{64})"\)', _read(plot_library()))
+    return "".join(f'\n<template id="{each}"></template>' for each in ids)
+
+
 def document(head: str, scripts: str) -> str:
+    head += _stand_ins()
     return Template(_read(_FOLDER / "frame" / "index.html")).substitute(head=head, scripts=scripts)
 
 

@@ -33,8 +33,8 @@ def live_data(readings: Readings, window: str | None, segment: Segment) -> Recor
             usual = [each.name for each in windows if each.length >= HOUR] or names[-2:]
             window = next((name for name in [*usual, TOTAL] if searches[name][0]), usual[0])
         segment = segment if segment in snapshot.segments else EVERYTHING
-        report, spanned = readings.report(window), readings.window(window) or (windows or [None])[-1]
-        histories = [_history(readings, spanned, segment)] if spanned else []
+        report, chosen = readings.report(window), readings.window(window)
+        histories = [_history(readings, span, segment) for span in ([chosen] if chosen else windows[-1:])]
     for key in _PER_SEGMENT:
         report[key] = [row for row in report[key] if (row["dimension"], row["segment"]) == segment]
     baseline = None

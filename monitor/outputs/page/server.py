@@ -64,7 +64,10 @@ async def _answer(make: Callable[[], bytes], content_type: str) -> web.Response:
 
 
 def _fixed(text: Callable[[], str], content_type: str) -> Handler:
-    return lambda request: _answer(lambda: text().encode(), content_type)
+    async def handle(request: web.Request) -> web.Response:
+        return await _answer(lambda: text().encode(), content_type)
+
+    return handle
 
 
 async def _plot_library(request: web.Request) -> web.FileResponse:

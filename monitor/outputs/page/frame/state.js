@@ -37,7 +37,8 @@ function viewOf({ report, segments, measures }) {
   const basis = ["clicks", "judgments"].includes(asked("basis")) ? asked("basis") : usual;
   const scored = measures.filter(({ name }) => report.scores.some((score) => score.basis === basis && score.measure === name));
   const measure = scored.find(({ name }) => name === asked("measure")) ?? scored.find(({ leads }) => leads.includes(basis)) ?? scored[0];
-  return { window: report.window, basis, dimension, segment, measure: measure?.name };
+  const unclicked = basis === "clicks" && report.findings.some(({ code }) => code === "no_feedback");
+  return { window: report.window, basis, dimension, segment, measure: measure?.name, unclicked };
 }
 
 // Looks up the value that a score had over the next longer window.

@@ -18,12 +18,12 @@ function tile(context, score, measure, large) {
     "data-key": `measure/${score.measure}`,
     onclick: () => page.go({ measure: score.measure }),
   };
-  const margin = large && score.stderr != null && h("small", {}, ` ±${format.score(Z_95 * score.stderr)}`);
+  const margin = large && score.stderr != null && h("small", { title: "The 95% margin" }, `±${format.score(Z_95 * score.stderr)}`);
   return h(
     "button",
     attributes,
     h("span", { class: "name" }, score.measure),
-    h("span", { class: "value" }, format.score(score.value), margin),
+    h("span", { class: "value" }, h("span", {}, format.score(score.value)), margin),
     large && change && h("span", { class: "change" }, change),
     large && h("span", { class: "meaning" }, page.withCode(measure.meaning)),
   );
@@ -46,7 +46,8 @@ function runs(history, series, bounded) {
   const found = [];
   history.starts.forEach((start, index) => {
     const [value, margin] = [series.values[index], Z_95 * series.errors[index]];
-    if (value == null) return;
+    const justBegun = history.end - start < history.step / 4 && found.length > 0; // its noise would look like a jump
+    if (value == null || justBegun) return;
     if (found.at(-1)?.at(-1).start !== start - history.step) found.push([]);
     found.at(-1).push({ start, x: middle(history, start), value, low: clamped(value - margin), high: clamped(value + margin) });
   });
@@ -125,7 +126,8 @@ function historyCard(context) {
   const series = history?.series.find(({ basis, measure }) => basis === view.basis && measure === view.measure);
   if (!series) return null;
   const measure = measures.find(({ name }) => name === view.measure);
-  const [from, until] = [Math.min(history.end - history.length, history.starts[0]), history.end];
+  const from = live ? Math.min(history.end - history.length, history.starts[0]) : history.starts[0];
+  const until = live ? history.end : Math.min(history.end, history.starts.at(-1) + history.step);
   const { shapes, annotations } = events(context, from, until);
   const title = `${view.measure} over the ${live ? `last ${format.duration(history.length)}` : "log"}`;
   const shaded = shapes.some(({ type }) => type === "rect") ? " Red marks an alarm." : "";
@@ -158,9 +160,8 @@ page.section({
     }
     const share = Math.max(...scores.map((score) => score.searches)) / searches;
     const judged = view.basis === "judgments" && `, ${format.percent(share)} of them judged`;
-    const silent = view.basis === "clicks" && report.findings.some(({ code }) => code === "no_feedback");
-    const shown = silent ? scores.filter((score) => context.measures.some((each) => each.name === score.measure && each.family === "ZeroResults")) : scores;
-    const note = silent ? "There is no feedback, so the measures that need clicks are left out." : BASES[view.basis];
-    return [h("p", {}, what, judged, ". ", h("span", { class: "muted" }, note)), tiles(context, shown), !silent && historyCard(context)];
+    const shown = view.unclicked ? scores.filter((score) => context.measures.some((each) => each.name === score.measure && each.family === "ZeroResults")) : scores;
+    const note = view.unclicked ? "There is no feedback, so the measures that need clicks are left out." : BASES[view.basis];
+    return [h("p", {}, what, judged, ". ", h("span", { class: "muted" }, note)), tiles(context, shown), !view.unclicked && historyCard(context)];
   },
 });

@@ -6,8 +6,8 @@ const SEARCHES = { title: "Searches", value: (row) => row.searches };
 const none = (text) => h("p", { class: "muted" }, text);
 
 function worst({ report, view }) {
-  const silent = view.basis === "clicks" && report.findings.some(({ code }) => code === "no_feedback");
-  const rows = report.worst_queries.filter(({ basis }) => basis === view.basis && !silent);
+  if (view.unclicked) return card("Worst queries", null, none("Without feedback, clicks cannot tell queries apart."));
+  const rows = report.worst_queries.filter(({ basis }) => basis === view.basis);
   if (!rows.length) return card("Worst queries", null, none(`No query that was searched five times falls short on ${view.basis}.`));
   const [{ measure, loss: most }] = rows;
   const columns = [

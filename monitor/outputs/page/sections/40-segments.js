@@ -42,8 +42,7 @@ page.section({
   title: "Segments",
   render(context) {
     const rows = byRow(context);
-    const silent = context.view.basis === "clicks" && context.report.findings.some(({ code }) => code === "no_feedback");
-    if (rows.length < 2 || silent) return null;
+    if (rows.length < 2 || context.view.unclicked) return null;
     const meaning = "Segments differ in their queries and users, so a change from a segment's own past says more than a gap between two.";
     return card(null, meaning, table("segments", columnsOf(context, rows), rows, { limit: 15 }));
   },

@@ -48,7 +48,7 @@ page.section({
   render({ report, view }) {
     const own = (row) => row.basis === view.basis && page.sameSegment(row, view);
     const [curves, matrices] = [report.curves.find(own), report.confusion.filter(own)];
-    if (!curves || (view.basis === "clicks" && report.findings.some(({ code }) => code === "no_feedback"))) return null;
+    if (!curves || view.unclicked) return null;
     const confusion = matrices.length > 0 && card("Confusion matrix", "Results, added up over the searches.", matrices.map(matrix));
     return h("div", { class: "grid pairs" }, precisionRecall(curves), byCutoff(curves), roc(curves), confusion);
   },

@@ -22,7 +22,14 @@ function rules(rows) {
     { title: "Share", value: (row) => row.share, show: format.percent },
     { title: "What it did", value: (row) => row.message, show: (text) => h("span", { class: "muted" }, text.replace(/^\S+ \((.*?)\) of/, "$1")) },
   ];
-  return card("Traffic rules", "What was set aside or merged, so that a score is one per need.", table("rules", columns, rows));
+  const applied = rows.filter(({ count, rule }) => count || rule === "exclude" || rule === "late_feedback");
+  const idle = rows.filter((row) => !applied.includes(row)).map(({ rule }) => RULES[rule].toLowerCase());
+  return card(
+    "Traffic rules",
+    "What was set aside or merged, so that each need is scored once.",
+    applied.length > 0 && table("rules", columns, applied),
+    idle.length > 0 && h("p", { class: "muted" }, `At 0%: ${idle.join(", ")}.`),
+  );
 }
 
 page.section({

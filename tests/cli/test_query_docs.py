@@ -1,0 +1,40 @@
+"""The pages on queries, judging, findings and the built-in page."""
+
+import re
+import shlex
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from monitor.cli import main
+from monitor.outputs.plain import finding_lines
+from monitor.simulator import log
+from monitor.simulator.traffic import Traffic
+from tests.support.core import click, offline_report, search
+
+ROOT = Path(__file__).parents[2]
+FINDINGS = (ROOT / "docs" / "findings.md").read_text()
+
+
+def test_every_command_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("events.jsonl").write_bytes(b"\n".join(log.lines(Traffic(searches=300))))
+    pages = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in ("page", "queries", "judging"))
+    commands = re.findall(r"^searchmon (.*?)(?: > (.*))?$", pages, re.MULTILINE)
+    assert len(commands) == 5
+    for arguments, target in commands:
+        result = CliRunner().invoke(main, shlex.split(arguments))
+        assert (result.exit_code, bool(result.stdout)) == (0, True), result.stderr
+        if target:
+            Path(target).write_bytes(result.stdout_bytes)
+
+
+def test_the_example_finding_is_real():
+    events = [search(number) for number in range(20)] + [click(number, "a") for number in range(25)]
+    assert "\n".join(finding_lines(offline_report(events)["findings"])) in FINDINGS
+
+
+def test_the_table_has_every_code():
+    source = "".join(path.read_text() for path in (ROOT / "monitor/analysis/findings").glob("*.py"))
+    codes = re.findall(r'(?:\.finding\(\s*|"code": )"(\w+)"', source)
+    assert set(codes) == set(re.findall(r"^\| `(\w+)` \|", FINDINGS.partition("## ")[0], re.MULTILINE))

@@ -1,0 +1,172 @@
+"""The page in Chromium. Every test also fails on a script error, a refusal by the policy or a foreign request."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from playwright.sync_api import expect, sync_playwright
+
+from monitor.cli import main
+from tests.support.service import START
+from tests.support.service_totals import click, search
+
+QUERY = '<img src=x onerror="window.hit=1"></script><script>window.hit=1</script>'
+SEGMENT = '"><b id="hit">%{y}&amp;</b>'
+MARKER = '<a href="x">v2</a>%{y}'
+COME_BACK = "document.dispatchEvent(new Event('visibilitychange'))"  # spares the wait for the next update
+
+
+def traffic():
+    """RR is 0.5 for "lamp" on desktops and 0 for the rest, over half an hour."""
+    events = [{"type": "marker", "text": MARKER, "timestamp": START - 600_000}]
+    events.append(
+        {"type": "judgment", "query": "lamp", "doc_id": "a", "grade": 1, "timestamp": START - 7_200_000}
+    )
+    for minute in range(30):
+        time = START - (30 - minute) * 60_000
+        events += [search(minute, time, query="lamp", segment={"device": "desktop"}), click(minute, time)]
+        events.append(search(f"x{minute}", time, query=QUERY, segment={"device": SEGMENT}, results=[]))
+    return events
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def visit(browser):
+    pages, faults = [], []
+    expect.set_options(timeout=20_000)
+
+    def open_page(url, **options):
+        page = browser.new_page(**options)
+        own = (url.partition("?")[0], "data:")
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.goto(url)
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert faults == []
+
+
+@pytest.fixture
+def busy(service):
+    running = service()
+    running.post(traffic())
+    return running.drain().drain()
+
+
+def tile(page, measure):
+    return page.locator(f'[data-key="measure/{measure}"] .value')
+
+
+def assert_text_stays_text(page):
+    expect(page.locator("#queries td").first).to_have_text(QUERY.lower())
+    expect(page.locator("#scores .annotation-text")).to_have_text(MARKER)
+    page.get_by_role("link", name=f"device = {SEGMENT}").click()
+    expect(page.locator("#scores strong")).to_have_text(f"device = {SEGMENT}")
+    expect(tile(page, "ZeroResults")).to_contain_text("1.000")
+    assert page.evaluate("[window.hit, document.querySelector('#hit, img, svg a')]") == [None, None]
+
+
+def test_the_served_page_shows_scores_plots_and_html_as_text(busy, visit):
+    page = visit(f"{busy.url}/")
+    expect(tile(page, "RR")).to_contain_text("0.250")
+    expect(page.locator("#scores .scatterlayer .point")).to_have_count(15)
+    expect(page.locator("#curves .plot .scatterlayer")).to_have_count(3)
+    expect(page.locator(".matrix").first).to_contain_text("30TP")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    assert download.value.path().read_text().split() == ["query,docid,rating", "lamp,b,"]
+    assert_text_stays_text(page)
+    assert "default-src 'none'" in busy.get("/").headers["Content-Security-Policy"]
+
+
+def test_the_file_needs_nothing_else(tmp_path, visit):
+    lines = "\n".join(map(json.dumps, traffic()))
+    result = CliRunner().invoke(main, ["report", "-", "--format", "html", "--per-query"], input=lines)
+    (path := tmp_path / "report.html").write_bytes(result.stdout_bytes)
+    page = visit(path.as_uri(), offline=True)
+    expect(tile(page, "RR")).to_contain_text("0.250")
+    expect(page.get_by_role("heading", name="Every query")).to_be_visible()
+    assert_text_stays_text(page)
+
+
+def test_the_keyboard_changes_the_view_and_the_url_keeps_it(busy, visit):
+    page = visit(f"{busy.url}/")
+    expect(tile(page, "RR")).to_be_visible()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator(":focus[aria-pressed=true]")).to_have_text("5m")
+    for _ in range(2):
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator(":focus[aria-pressed=true]")).to_have_text("24h")
+    page.locator("#segments").get_by_role("button", name="RR", exact=True).press("Enter")
+    page.keyboard.press("Enter")
+    page.reload()
+    expect(page.locator("#segments tbody td:nth-child(3)")).to_have_text(["0.000", "0.250", "0.500"])
+    page.get_by_role("button", name="judgments", exact=True).press("Space")
+    expect(tile(page, "nDCG@10")).to_contain_text("1.000")
+    assert page.url.endswith("?window=24h&sort-segments=RR&basis=judgments")
+    page.go_back()
+    expect(tile(page, "CTR")).to_contain_text("0.500")
+
+
+def test_it_says_what_it_waits_for_updates_itself_and_notices_a_stop(service, visit):
+    running = service(token="sesame-0123456789abcdef")
+    page = visit(f"{running.url}/", http_credentials={"username": "", "password": running.settings.token})
+    expect(page.locator("#waiting")).to_contain_text("Waiting for the first search")
+    environment = os.environ | {"SEARCHMON_TOKEN": running.settings.token, "no_proxy": "*"}
+    subprocess.run(
+        ["sh", "-c", page.locator("pre").inner_text()], env=environment, check=True, capture_output=True
+    )
+    running.settle()
+    expect(page.locator("#waiting")).to_contain_text("One search is here")
+    running.drain()
+    page.evaluate(COME_BACK)
+    expect(tile(page, "RR")).to_contain_text("0.500")
+    running.stop()
+    page.evaluate(COME_BACK)
+    expect(page.locator(".banner.bad")).to_contain_text("The service does not answer")
+    expect(tile(page, "RR")).to_contain_text("0.500")
+
+
+def test_a_log_without_feedback_says_so_instead_of_showing_zeros(service, visit):
+    running = service()
+    running.post([search(number) for number in range(20)])
+    page = visit(f"{running.drain().url}/?window=nope&dimension=gone&segment=gone&basis=x&measure=y")
+    expect(page.locator(".banner.warn")).to_contain_text("no feedback")
+    expect(page.locator(".tile .name")).to_have_text(["ZeroResults"])
+
+
+def test_it_fits_a_phone_in_the_dark(busy, visit):
+    page = visit(f"{busy.url}/", viewport={"width": 360, "height": 740}, color_scheme="dark")
+    expect(page.locator(".plot .main-svg").first).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    expect(page.locator("body")).to_have_css("background-color", "rgb(17, 20, 26)")
+
+
+def test_the_section_in_the_docs_works_and_a_broken_one_costs_only_itself(busy, browser):
+    [example] = re.findall(
+        r"```js\n(.*?)```", (Path(__file__).parents[2] / "docs/page.md").read_text(), re.DOTALL
+    )
+    with browser.new_page() as page:
+        page.route("**/plotly.js", lambda route: route.abort())
+        page.goto(busy.url)
+        page.evaluate(
+            f"() => {{ page.section({{ id: 'x', render: () => nothing }}); {example}; page.redraw() }}"
+        )
+        expect(page.locator("#markers td").last).to_have_text(MARKER)
+        expect(page.locator("#x")).to_contain_text("could not be drawn")
