@@ -60,7 +60,7 @@ class WorstQueries:
             return
         part = unpack(entry.parts[NAME], Part)
         state.texts.update(part.texts)
-        for name, tally in part.tallies:
+        for name, tally in part.tallies.items():
             self._add(state.lists[name], tally, part.windows, view.end)
         if self._live and len(state.texts) > state.most_texts:
             held = [held.queries for buckets in state.lists.values() for held in buckets.every()]

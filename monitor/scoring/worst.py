@@ -1,5 +1,6 @@
 """Sums per frequent query and slice of time, from which reporters list the worst queries."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,15 +12,15 @@ from monitor.base.hashing import mix, prefetch
 from monitor.base.jit import kernel, step
 from monitor.base.stored import pack
 from monitor.base.tables import LOOK_AHEAD, Numbering, distinct, number
-from monitor.base.times import ALWAYS
+from monitor.base.times import ALWAYS, NEVER
 from monitor.formats.rows import FUTURE, LISTED
 from monitor.formats.samples import SHOWN_FROM
-from monitor.scoring.frequent import SLOTS, Counted, FrequentQueries
+from monitor.scoring.frequent import SLOTS, FrequentQueries
 from monitor.scoring.measures import Measure, parse_measure
 from monitor.scoring.query_sums import largest, query_texts
 from monitor.scoring.rankings import Basis
 from monitor.scoring.scored import Forgetful, Scored
-from monitor.scoring.slices import first_bucket, slice_starts
+from monitor.scoring.slices import bucket_length, first_bucket
 
 NAME = "worst_queries"
 LEAD_MEASURES: dict[Basis, Measure] = {"judgments": parse_measure("nDCG@10"), "clicks": parse_measure("RR")}
@@ -28,10 +29,11 @@ LISTS = (*LEAD_MEASURES, ZERO_RESULTS)
 LONGEST_TEXT = 300  # bytes
 
 _MOST_QUERIES = 1024  # of one list in one batch
+_NAMED_SLOTS = 2**16
 _EARLY = np.dtype([("start", "i8"), ("judged", "f8"), ("clicked", "f8"), ("zero", "?")], align=True)
 
 
-class Tally(msgspec.Struct, array_like=True):
+class Tally(NamedTuple):
     """An item per query and slice."""
 
     queries: Hashes
@@ -42,7 +44,7 @@ class Tally(msgspec.Struct, array_like=True):
 
 class Part(msgspec.Struct):
     windows: list[int]  # the lengths of the windows that the slices are fine enough for
-    tallies: list[tuple[str, Tally]]  # under one of LISTS
+    tallies: dict[str, Tally]  # under one of LISTS
     texts: dict[int, bytes]
 
 
@@ -50,7 +52,6 @@ class _Batch(NamedTuple):
     searches: Rows
     nth: Bytes
     slot: Links
-    starts: Ints
     judged: Floats
     clicked: Floats
 
@@ -60,6 +61,7 @@ class _Cells(NamedTuple):
 
     numbering: Numbering
     search: Ints  # one with the query's text
+    query: Hashes
     start: Ints
     sums: Floats  # a count and a sum for each of LISTS
 
@@ -70,49 +72,57 @@ class WorstObserver(Forgetful):
     name = NAME
 
     def __init__(self, frequent: FrequentQueries, windows: Sequence[int], *, live: bool) -> None:
-        self._frequent, self._live = frequent, live
+        self._frequent, self._windows, self._live = frequent, list(windows), live
         self._early = np.zeros((SHOWN_FROM - 1) * SLOTS, _EARLY)
-        self._end: int | None = None
-        self._part = Part(list(windows), [], {})
+        self._grain = math.gcd(*map(bucket_length, windows))
+        self._oldest = ALWAYS if windows else NEVER  # the start of the oldest slice that a window can show
+        self._named = np.zeros(_NAMED_SLOTS, np.int64)  # the queries whose text the reporter is sure to have
+        self._tallies: dict[str, list[Tally]] = {}
+        self._texts: dict[int, bytes] = {}
 
     def observe(self, scored: Scored) -> None:
-        counted = self._frequent.of(scored.searches)
-        cells = self._cells(scored, counted)
+        cells = self._cells(scored)
         count = cells.numbering.distinct
-        search, start, sums = cells.search[:count], cells.start[:count], cells.sums[:count]
-        queries, named = scored.searches.rows["query"][search], []
-        # Over files a text is sent once. A live reporter forgets texts, so there it goes with every tally.
-        if not self._live:
-            named.append(np.flatnonzero(counted.nth == SHOWN_FROM))
+        search, query, start, sums = (column[:count] for column in cells[1:])
+        sent = np.full(count, not self._live)
         for index, name in enumerate(LISTS):
             kept = np.flatnonzero(sums[:, index, 0])
-            if self._live:
-                firsts, of_cell = distinct(queries[kept])
-                chosen = largest(np.bincount(of_cell, sums[kept, index, 0]), _MOST_QUERIES)
-                named.append(search[kept[firsts[chosen]]])
-                kept = kept[chosen[of_cell]]
+            if self._live and len(kept) > _MOST_QUERIES:
+                _, of_cell = distinct(query[kept])
+                kept = kept[largest(np.bincount(of_cell, sums[kept, index, 0]), _MOST_QUERIES)[of_cell]]
             if len(kept):
-                searches, total = sums[kept, index].T
-                tally = Tally(queries[kept], start[kept], searches.astype(np.int32), total.copy())
-                self._part.tallies.append((name, tally))
-        texts = query_texts(scored.searches, np.concatenate(named), LONGEST_TEXT + 1)
-        self._part.texts.update(texts)
+                searches, total = (sums[:, index, column][kept] for column in (0, 1))
+                self._tallies.setdefault(name, []).append(
+                    Tally(query[kept], start[kept], searches.astype(np.int32), total)
+                )
+                sent[kept] = True
+        new = np.flatnonzero(sent & (self._named[query & (_NAMED_SLOTS - 1)] != query))
+        self._named[query[new] & (_NAMED_SLOTS - 1)] = query[new]
+        self._texts.update(query_texts(scored.searches, search[new], LONGEST_TEXT + 1))
 
     def drain(self, complete_until: int | None) -> bytes | None:
-        part, self._part, self._end = self._part, Part(self._part.windows, [], {}), complete_until
-        return pack(part) if part.tallies or part.texts else None
+        if complete_until is not None and self._windows:
+            self._oldest = min(first_bucket(window, complete_until) for window in self._windows)
+        if not self._tallies:
+            return None
+        tallies = {
+            name: Tally(*map(np.concatenate, zip(*each, strict=True))) for name, each in self._tallies.items()
+        }
+        part = Part(self._windows, tallies, self._texts)
+        self._tallies, self._texts = {}, {}
+        if self._live:  # a live reporter forgets texts, so each part brings its own
+            self._named[np.fromiter(part.texts, np.int64) & (_NAMED_SLOTS - 1)] = 0
+        return pack(part)
 
-    def _cells(self, scored: Scored, counted: Counted) -> _Cells:
-        rows = scored.searches.rows
-        starts = slice_starts(rows["time"], self._part.windows, None)
-        if self._end is not None and self._part.windows:
-            starts[starts < min(first_bucket(window, self._end) for window in self._part.windows)] = ALWAYS
+    def _cells(self, scored: Scored) -> _Cells:
+        counted = self._frequent.of(scored.searches)
         judged, clicked = (scored.values(measure, basis) for basis, measure in LEAD_MEASURES.items())
         waiting = (SHOWN_FROM - 1) * np.count_nonzero(counted.nth == SHOWN_FROM)
         most = int(np.count_nonzero(counted.frequent) + waiting)
-        search, start = np.empty((2, most), np.int64)
-        cells = _Cells(Numbering.sized(most), search, start, np.empty((most, len(LISTS), 2)))
-        _tally(_Batch(rows, *counted, starts, judged, clicked), self._early, cells)
+        search, query, start = np.empty((3, most), np.int64)
+        cells = _Cells(Numbering.sized(most), search, query, start, np.empty((most, len(LISTS), 2)))
+        batch = _Batch(scored.searches.rows, *counted, judged, clicked)
+        _tally(batch, self._grain, self._oldest, self._early, cells)
         return cells
 
 
@@ -122,7 +132,7 @@ def _add(
 ) -> None:
     cell, new = number(cells.numbering, mix(query, start))
     if new:
-        cells.search[cell], cells.start[cell] = search, start
+        cells.search[cell], cells.query[cell], cells.start[cell] = search, query, start
         for index in range(3):
             cells.sums[cell, index, 0] = cells.sums[cell, index, 1] = 0
     for index, value in enumerate((judged, clicked)):
@@ -133,13 +143,13 @@ def _add(
 
 
 @kernel
-def _tally(batch: _Batch, early: Rows, cells: _Cells) -> None:
+def _tally(batch: _Batch, grain: int, oldest: int, early: Rows, cells: _Cells) -> None:
     for index in range(len(batch.searches)):
         ahead = min(index + LOOK_AHEAD, len(batch.searches) - 1)
         if 0 < batch.nth[ahead] < SHOWN_FROM:
             prefetch(early, (batch.nth[ahead] - 1) * SLOTS + batch.slot[ahead])
         search, nth, slot = batch.searches[index], batch.nth[index], batch.slot[index]
-        start = ALWAYS if search.flags & FUTURE else batch.starts[index]
+        start = ALWAYS if search.flags & FUTURE or search.time < oldest else search.time // grain * grain
         zero = search.flags & LISTED != 0 and search.results == 0
         if nth >= SHOWN_FROM:
             _add(cells, index, search.query, start, batch.judged[index], batch.clicked[index], zero)

@@ -1,4 +1,4 @@
-"""The page in Chromium. Every test also fails on a script error, a refusal by the policy or a foreign request."""
+"""The page in Chromium. A script error, a refusal by the policy or a foreign request fails a visit."""
 
 import json
 import os

@@ -72,12 +72,13 @@ def _positions(seen: Evidence) -> Iterator[Record]:
     )
     if one_low and 5 * one_low >= 4 * placed:
         yield from seen.finding("positions_from_zero", one_low, placed, message, remedy)
-        wrong -= one_low
+        wrong, one_low = wrong - one_low, 0
     elif wrong or not placed:  # a list rebuilt from impressions may count from 0
         yield from seen.finding("positions_from_zero", zero, seen.counts[f"{READ}/click"], message, remedy)
     yield from seen.finding(
         "positions_disagree", wrong, placed,
-        "of feedback with a position disagrees with the list about the rank; the list was used.",
+        "of feedback with a position disagrees with the list about the rank; the list was used."
+        + (f" In {one_low:,} it is one too low, as if counted from 0." if 2 * one_low > wrong else ""),
         "Log the list as the user saw it, after any re-ranking, and count positions across pages.",
     )  # fmt: skip
 

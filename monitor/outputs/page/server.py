@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 
 from monitor.base.errors import UserError
 from monitor.outputs.http_body import Refusal
-from monitor.outputs.http_reads import Status
+from monitor.outputs.http_status import Status
 from monitor.outputs.page import assets
 from monitor.outputs.page.data import live_data, unjudged_csv
 from monitor.outputs.readings import Readings
