@@ -71,7 +71,7 @@ def position_bias() -> bool:
 
 
 def cost() -> bool:
-    """The logs take turns, so that a busy spell of the machine falls on both."""
+    """The logs take turns, and the fastest run counts: a busy machine adds more than an experiment does."""
     log = peers_log()
     events, head = log.events.with_name("experiment.jsonl"), log.events.with_name("experiment-head.jsonl")
     if not head.exists():
@@ -81,7 +81,7 @@ def cost() -> bool:
     command = [*SEARCHMON, "report", "--format", "json", "--judgments", log.judgments]
     run([*command, head])
     rounds = [[run([*command, path]).cpu for path in (head, log.events, events)] for _ in range(3 * REPEATS)]
-    startup, without, running = np.median(rounds, axis=0)
+    startup, without, running = np.min(rounds, axis=0)
     figures = [
         without - startup,
         running - startup,
