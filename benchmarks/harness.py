@@ -20,6 +20,9 @@ WORK = Path(os.environ.get("BENCH_DIR", Path(__file__).parent.parent / ".bench_c
 PEERS = Path(__file__).parent / "peers"
 SEARCHMON = (sys.executable, "-m", "monitor")
 
+# An installed package has its bytecode, so start-up is timed with it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 Command = Sequence[str | Path]
 
 # A child starts with its parent's peak memory on record, so a small process stands between them.

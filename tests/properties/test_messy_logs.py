@@ -3,6 +3,7 @@
 PROPERTY_SEEDS=10 runs ten times as many seeds.
 """
 
+import dataclasses
 import math
 import os
 import random
@@ -82,6 +83,7 @@ def test_crashes_redelivery_and_skewed_partitions_change_nothing(seed, tmp_path)
 @seeds(30_000, 8)
 def test_each_window_equals_a_recomputation(seed, tmp_path):
     log = messy_log(seed, searches=80, span=80 * MINUTE, wild_visits=False)
+    log.rules = dataclasses.replace(log.rules, by=("device", "locale"))  # known before any search has them
     schedule, oracle = schedule_of(log, tmp_path, seed, partitions=2, crashes=0.005), oracle_of(log)
     rng, checked = random.Random(seed), []
 

@@ -66,7 +66,10 @@ class Oracle:
         self.dropped = Counter()
         self.judgments = defaultdict(list)
         by_id = defaultdict(list)
+        self.in_minute = defaultdict(set)  # the ids that a user sent, those of late repeats included
         for event in events:
+            if "user_id" in event and not event.get("offset"):
+                self.in_minute[str(event["user_id"]), time_of(event) // MINUTE].add(str(event["search_id"]))
             if "search_id" in event:
                 by_id[str(event["search_id"])].append(event)
             elif event["type"] == "judgment":
@@ -197,7 +200,6 @@ class Oracle:
 
     def _kept(self, searches):
         """The searches that are neither excluded nor keystrokes."""
-        in_minute = Counter((search.user, search.time // MINUTE) for search in searches)
         cap = self.rules.max_searches_per_minute or math.inf
         following, kept = {}, []
         for search in reversed(searches):
@@ -206,7 +208,7 @@ class Oracle:
             fields = {**search.segment, "user_id": search.user, "query": normal(search.query or "")}
             patterns = (rule.split("=", 1) for rule in self.rules.exclude)
             excluded = any(fields.get(name) and fnmatchcase(fields[name], glob) for name, glob in patterns)
-            if excluded or (search.user and in_minute[search.user, search.time // MINUTE] > cap):
+            if excluded or (search.user and len(self.in_minute[search.user, search.time // MINUTE]) > cap):
                 reason = "excluded"
             elif (
                 after
@@ -232,11 +234,12 @@ class Oracle:
         grades = {}  # by rank, or by id for a document that was not retrieved
         for click in search.feedback:
             doc, position = str(click.get("doc_id")), click.get("position")
-            position = position or min(placed[doc], default=None)
+            if not shown.get(position):  # the list cannot vouch for it, so the document's best rank counts
+                position = min(placed[doc], default=position)
             if doc in listed or shown.get(position):
                 result = listed.index(doc if doc in listed else shown[position]) + 1
             else:
-                result = min((at for at in placed[doc] if not shown.get(at)), default=position) or doc
+                result = position or doc
             grades[result] = max(grades.get(result, 0), GRADES[click.get("action", "click")])
         ranks = [result for result in grades if isinstance(result, int)]
         ranked = [grades.get(rank, 0) for rank in range(1, max([len(listed), *ranks]) + 1)]
