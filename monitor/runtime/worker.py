@@ -67,7 +67,7 @@ class Worker:
 
     def score(self, until: int, now: int, windows: Sequence[int], windows_end: int | None) -> None:
         for searches in self.joiner.close(until, now):
-            scored = Scored(searches, self.labels, self.judgments, self._settings.feedback_window)
+            scored = Scored(searches, self.labels, self.judgments, self._settings.feedback_window, now)
             self._slices.append(sum_slices(scored, self._layout, windows, windows_end, not self._settings.by))
             if "judgments" in scored.graded:
                 self._note_judged(scored.graded["judgments"])

@@ -38,7 +38,14 @@ class _Out(NamedTuple):
         per_hit = np.empty(hits, np.int64), np.empty(hits, np.int64), np.empty(hits)
         return cls(np.full(searches, END), Numbering.sized(searches), *per_search, *per_hit)
 
-    def graded(self, basis: Basis, hits: int, pool_bounds: Ints, pool_grades: Floats) -> Graded:
+    def graded(
+        self,
+        basis: Basis,
+        hits: int,
+        pool_bounds: Ints,
+        pool_grades: Floats,
+        yardsticks: Hashes | None = None,
+    ) -> Graded:
         count, sizes = self.alike.distinct, np.diff(pool_bounds)
         best_first = np.empty(pool_bounds[-1])
         _sort_pools(pool_bounds, pool_grades, np.empty(sizes.max(initial=0), SORTABLE), best_first)
@@ -47,6 +54,7 @@ class _Out(NamedTuple):
             *(self.length[:count], self.listed[:count], self.pool[:count]),
             *(self.owner[:hits], self.rank[:hits], self.grade[:hits]),
             *(len(sizes), np.repeat(np.arange(len(sizes)), sizes), best_first),
+            yardsticks,
         )
         return Graded(rankings, self.of_search)
 
@@ -82,7 +90,7 @@ def by_judgments(searches: Searches, judgments: Judgments, feedback_window: int)
     hits = _by_sheets(
         searches.rows, searches.words, sheets, sheet_of, np.full(sheets.entries.distinct, END), out
     )
-    return out.graded("judgments", hits, sheets.bounds[: used + 1], sheets.grades)
+    return out.graded("judgments", hits, sheets.bounds[: used + 1], sheets.grades, sheets.yardsticks)
 
 
 @step

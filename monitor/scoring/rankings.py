@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from monitor.base.arrays import Bools, Floats, Ints
+from monitor.base.arrays import Bools, Floats, Hashes, Ints
 
 Basis: TypeAlias = Literal["judgments", "clicks"]
 BASES: tuple[Basis, ...] = ("judgments", "clicks")
@@ -29,6 +29,9 @@ class Rankings:
     pools: int
     pool_owner: Ints
     pool_grade: Floats
+
+    # Per pool of judged searches: a hash of its query and scope, and one of the grades by query (or 0).
+    yardsticks: Hashes | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.base.arrays import Floats
 from monitor.base.stored import Changes, Stateful
 from monitor.base.tables import END
-from monitor.base.times import SECOND
+from monitor.base.times import NEVER, SECOND
 from monitor.formats.rows import LISTED, PURCHASED
 from monitor.join.labels import Labels
 from monitor.join.searches import Searches
@@ -22,9 +22,10 @@ class Scored:
     """A batch of searches, roughly in the order of time. It may hold late purchases and no search."""
 
     def __init__(
-        self, searches: Searches, labels: Labels, judgments: Judgments, feedback_window: int
+        self, searches: Searches, labels: Labels, judgments: Judgments, feedback_window: int, now: int = NEVER
     ) -> None:
-        self.searches, self.labels, self.judgments = searches, labels, judgments
+        """`now` is the stream's time."""
+        self.searches, self.labels, self.judgments, self.now = searches, labels, judgments, now
         self.behaviour = _behaviour(searches)
         # A basis on which no search counts may be missing.
         self.graded: dict[Basis, Graded] = {"clicks": by_clicks(searches)}

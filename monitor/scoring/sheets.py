@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.base.arrays import Floats, Hashes, Ints, Row, Rows
-from monitor.base.hashing import mix
+from monitor.base.hashing import float_bits, mix
 from monitor.base.jit import step
 from monitor.base.tables import END, Numbering, newest, number, older
 from monitor.base.times import ALWAYS, NEVER
@@ -34,12 +34,13 @@ class Sheets(NamedTuple):
     bounds: Ints
     valid_from: Ints
     valid_until: Ints
+    yardsticks: Hashes
 
     @classmethod
     def sized(cls, sheets: int, entries: int) -> "Sheets":
         per_entry = np.empty(entries), np.empty(entries, np.int64), np.empty(entries, np.int64)
         per_sheet = np.zeros(sheets + 1, np.int64), np.empty(sheets, np.int64), np.empty(sheets, np.int64)
-        return cls(Numbering.sized(entries), *per_entry, *per_sheet)
+        return cls(Numbering.sized(entries), *per_entry, *per_sheet, np.zeros((sheets, 2), np.int64))
 
 
 @step
@@ -97,12 +98,15 @@ def _offer(
     if sheets.entries.size[0] == len(sheets.grades):
         return False
     entry, new = number(sheets.entries, entry_key(sheet, doc))
+    replaced = 0 if new else mix(doc, float_bits(sheets.grades[entry]))
     if not new and standing == sheets.standings[entry]:
         new = time > sheets.times[entry] or (
             time == sheets.times[entry] and higher_wins and grade > sheets.grades[entry]
         )
     if new or standing > sheets.standings[entry]:
         sheets.grades[entry], sheets.standings[entry], sheets.times[entry] = grade, standing, time
+        if standing < _FOR_THIS_SEARCH:
+            sheets.yardsticks[sheet, 1] += mix(doc, float_bits(grade)) - replaced
     return True
 
 
@@ -135,6 +139,7 @@ def fill_sheet(sheets: Sheets, sheet: int, known: Known, search: Row, words: Has
             index = older(table.by_key, index)
     for at in range(search.verdicts_at, search.verdicts_at + search.verdicts):
         fits &= _offer(sheets, sheet, verdicts[at].doc, verdicts[at].grade, 2 * _FOR_THIS_SEARCH, at, False)
+    sheets.yardsticks[sheet, 0] = audience(known, search, words)
     sheets.bounds[sheet + 1] = sheets.entries.size[0]
     sheets.valid_from[sheet], sheets.valid_until[sheet] = valid_from, valid_until
     return fits

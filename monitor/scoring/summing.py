@@ -57,11 +57,11 @@ def sum_slices(
     codes = list(dict.fromkeys(code.tolist()))
     order = np.argsort(codes)
     segment = order[np.searchsorted(codes, code, sorter=order)]
-    names = [_name(code, scored.labels) for code in codes]
+    names = [segment_name(code, scored.labels) for code in codes]
     return Slices(layout.columns, names, discovered, list(windows), end, start.copy(), segment, sums)
 
 
-def _name(code: int, labels: Labels) -> tuple[str, str]:
+def segment_name(code: int, labels: Labels) -> tuple[str, str]:
     if code > 0:
         return labels.tags[code].name, labels.tags[code].value
     column = labels.columns[~code] if code else None

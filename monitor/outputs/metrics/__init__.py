@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from prometheus_client import Metric, ProcessCollector, generate_latest
 
-from monitor.outputs.metrics import bulk, curves, experiments, pipeline, quality
+from monitor.outputs.metrics import alarms, bulk, curves, experiments, pipeline, quality
 from monitor.outputs.metrics.family import Samples
 from monitor.outputs.readings import Readings
 from monitor.settings.core import TOTAL
 
 # Each has FAMILIES, and samples(readings), which is called under the reporter's lock.
-_ANALYSES = (experiments,)
+_ANALYSES = (alarms, experiments)
 FAMILIES = [family for module in (quality, curves, *_ANALYSES, pipeline) for family in module.FAMILIES]
 
 

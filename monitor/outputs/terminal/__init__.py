@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.console import Console, RenderableType
 
+from monitor.outputs.terminal.alarms import alarm_texts
 from monitor.outputs.terminal.experiments import experiment_tables, position_tables
 from monitor.outputs.terminal.findings import finding_texts
 from monitor.outputs.terminal.queries import query_tables
@@ -15,6 +16,7 @@ Section = Callable[[dict[str, Any], Settings], Iterable[RenderableType]]
 
 _SECTIONS: list[Section] = [
     score_tables,
+    alarm_texts,
     experiment_tables,
     position_tables,
     query_tables,
