@@ -124,7 +124,7 @@ function historyCard(context) {
   const { view, histories, measures, live } = context;
   const history = histories.find((each) => page.sameSegment(each, view));
   const series = history?.series.find(({ basis, measure }) => basis === view.basis && measure === view.measure);
-  if (!series) return null;
+  if (!series || (!live && history.starts.length < 2)) return null;
   const measure = measures.find(({ name }) => name === view.measure);
   const from = live ? Math.min(history.end - history.length, history.starts[0]) : history.starts[0];
   const until = live ? history.end : Math.min(history.end, history.starts.at(-1) + history.step);

@@ -30,13 +30,13 @@ function todo({ live, view, todo: csv }) {
   const href = live ? `v1/judgments/todo?${new URLSearchParams({ window: view.window })}` : `data:text/csv;charset=utf-8,${encodeURIComponent(csv)}`;
   return card(
     "Judge next",
-    page.withCode("The unjudged results that most traffic sees. Rate them in Quepid or a spreadsheet, and give the file to --judgments."),
+    page.withCode("The unjudged results of frequent queries that most traffic sees. Rate them in Quepid or a spreadsheet, and give the file to --judgments."),
     h("a", { class: "button", href, download: "judgments-todo.csv", "data-key": "todo" }, "Download CSV"),
   );
 }
 
 function everyQuery({ report, view }) {
-  const own = ({ basis }) => basis === view.basis;
+  const own = ({ basis, run }) => basis === view.basis && (view.dimension !== "run" || run === view.segment);
   const [rows, means] = [report.queries?.filter(own), report.query_means?.filter(own)];
   if (!rows?.length) return null;
   const run = rows[0].run == null ? [] : [{ title: "Run", value: (row) => row.run }];
@@ -48,7 +48,7 @@ function everyQuery({ report, view }) {
   ];
   return [
     card("Every query", "By traffic times shortfall.", table("queries", [...run, QUERY, SEARCHES, ...scores], rows, { limit: 25 })),
-    card("Means", "A gap between the two says that frequent and rare queries fare differently.", table("means", [...run, ...meanColumns], means)),
+    card("Means", "A gap between the two says that frequent and rare queries fare differently.", table("means", [...run, ...meanColumns], means, { limit: 10 })),
   ];
 }
 

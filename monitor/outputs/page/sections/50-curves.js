@@ -24,7 +24,12 @@ function roc(curves) {
   if (curves.fpr.every((rate) => rate == null)) return null;
   const curve = { ...line("ROC", curves.fpr, curves.tpr, "top %{text}: TPR %{y:.3f}, FPR %{x:.3g}"), text: curves.cutoffs.map(String) };
   const chance = { x: [0, 1], y: [0, 1], mode: "lines", line: { color: page.color("muted"), width: 1, dash: "dot" }, hoverinfo: "skip" };
-  const layout = { showlegend: false, xaxis: share("false positive rate"), yaxis: share("true positive rate") };
+  // Among many documents the top ten are a small corner of the square, which is then all that is shown.
+  const fitted = (text, rates) => {
+    const most = Math.max(...rates);
+    return most > 0 && most < 0.3 ? { ...share(text), range: [0, 1.1 * most], dtick: null } : share(text);
+  };
+  const layout = { showlegend: false, xaxis: fitted("false positive rate", curves.fpr), yaxis: fitted("true positive rate", curves.tpr) };
   return card("ROC curve", "A point per cutoff. The dotted line is a random order.", plot("roc", "ROC curve", [curve, chance], layout));
 }
 
