@@ -25,6 +25,15 @@ def plain_name(name: str) -> str:
     return _NOT_IN_A_NAME.sub("", name).casefold()
 
 
+def whole_id(cell: str) -> str:
+    """pandas writes a column of integers with ".0" as soon as one of them is missing.
+
+    >>> whole_id("51.0"), whole_id("007"), whole_id("1.2.0")
+    ('51', '007', '1.2.0')
+    """
+    return cell[:-2] if cell.endswith(".0") and cell[:-2].isdecimal() else cell
+
+
 def cells_of(line: str, delimiter: str) -> list[str]:
     try:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])

@@ -9,6 +9,7 @@ from monitor.sources.files import Unreadable
 LARGEST_VALUE = 2**25  # one element, or an object that wraps many
 
 _BETWEEN = re.compile(r"[ \t\r\n,\[\]]*")
+_ELEMENT_END = re.compile(r"\s*[,\]]")
 _NEXT_OBJECT = re.compile(r"\}[ \t]*,?[ \t]*(?=\{)|[\r\n][ \t\[]*(?=\{)")
 _OPENING = re.compile(rb'\s*(\[[\s\[]*[{\]]|\{\s*")')
 _FIRST_LINES = re.compile(rb"\s*(.*)\n?\s*(.*)")
@@ -65,8 +66,9 @@ def json_values(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
 def _end_of_value(text: str, start: int, ended: bool) -> int:
     """`start` itself where more text is needed to tell."""
     try:
-        if text[start] == "{":
-            return _scan(text, start)[1]
+        end = _scan(text, start)[1]
+        if text[start] == "{" or _ELEMENT_END.match(text, end):
+            return end
     except json.JSONDecodeError as error:
         if not ended and (error.pos > len(text) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")):
             return start

@@ -2,13 +2,13 @@
 
 import contextlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
 
 from monitor.formats import delimited
-from monitor.formats.delimited import Header, plain_name
+from monitor.formats.delimited import Header, plain_name, whole_id
 from monitor.formats.events import Refused
 from monitor.formats.mapped import Mapped
 from monitor.formats.paths import EACH, steps_of
@@ -28,10 +28,15 @@ class CsvRecords:
         plain = {plain_name(name): at for at, name in reversed(list(enumerate(header.cells)))}
         places = {path: exact.get(path, plain.get(plain_name(path))) for path in Mapped(settings).paths}
         self._places = {path: at for path, at in places.items() if at is not None}
-        self._steps = [(steps_of(path), at) for path, at in sorted(self._places.items())]
         self._rules = settings.mapping
-        times = (rule.paths.get("timestamp") for rule in self._rules if not rule.timestamp_format)
-        self._times = {self._places[path] for path in times if path in self._places}
+        tidy: dict[str, Callable[[str], str]] = {}
+        for rule in self._rules:
+            tidy |= {path: whole_id for name, path in rule.paths.items() if name.endswith("_id")}
+            if "timestamp" in rule.paths and not rule.timestamp_format:
+                tidy[rule.paths["timestamp"]] = _year_first
+        self._columns = [
+            (steps_of(path), at, tidy.get(path, str)) for path, at in sorted(self._places.items())
+        ]
 
     def missing(self) -> list[str]:
         """The columns that are not there, of the rules that most are there for."""
@@ -49,12 +54,12 @@ class CsvRecords:
         if cells is None or "".join(cells[len(self.header.cells) :]).strip():
             return b"?"
         record: dict[str, Any] = {}
-        for (*parents, key), at in self._steps:
+        for (*parents, key), at, tidy in self._columns:
             inner = record
             for parent in parents:
                 inner = inner.setdefault(parent, {}) if isinstance(inner.get(parent, {}), dict) else {}
             if at < len(cells):
-                inner[key] = _year_first(cells[at].strip()) if at in self._times else cells[at].strip()
+                inner[key] = tidy(cells[at].strip())
         with contextlib.suppress(UnicodeEncodeError):
             return msgspec.json.encode(record)
         return b"?"

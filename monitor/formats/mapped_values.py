@@ -19,7 +19,7 @@ _TYPES: dict[str, Any] = {
     "search_id": Id, "user_id": Id, "doc_id": Id, "timestamp": Timestamp, "query": str, "text": str, "action": str,
     "offset": int, "position": int, "latency_ms": float, "grade": float, "randomized": bool,
 }  # fmt: skip
-_COLUMN_TYPES = {name: list[kind | None] for name, kind in _TYPES.items()}  # type: ignore[misc]
+_COLUMN_TYPES = {name: list[kind | None] for name, kind in _TYPES.items()}  # type: ignore[valid-type]
 _NO_VALUE = ("", "null", "none", "nan", "na", "n/a", "-", "\\n")
 _SWITCHES = {"yes": True, "y": True, "t": True, "no": False, "n": False, "f": False}
 _USUAL_SEPARATORS = ("|", ",", ";", " ")
@@ -28,7 +28,7 @@ _LONGEST_LITERAL = 2**18
 
 def typed(field: str, values: list[Any], faults: Faults) -> list[Any]:
     try:
-        return msgspec.convert(values, _COLUMN_TYPES[field], strict=False)  # type: ignore[no-any-return]
+        return msgspec.convert(values, _COLUMN_TYPES[field], strict=False)
     except (ValueError, OverflowError):
         return each(field, functools.partial(_typed_one, _TYPES[field]), values, faults)
 

@@ -56,7 +56,8 @@ class Shape:
         if inner_raw:
             return msgspec.Raw, ABSENT
         self.arrays[key] = Shape(within for _, within in inner_each)
-        return list[self.arrays[key].struct] | _NO_OBJECT, None  # type: ignore[name-defined]
+        element = self.arrays[key].struct
+        return list[element] | _NO_OBJECT, None  # type: ignore[valid-type]
 
 
 def column(shape: Shape | None, records: Sequence[Any], steps: Steps) -> tuple[list[Any], Shape | None]:

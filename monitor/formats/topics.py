@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
-from monitor.formats.delimited import cells_of
+from monitor.formats.delimited import cells_of, whole_id
 from monitor.formats.queries import normalise
 from monitor.formats.text import describe, first_lines, is_utf8, text_lines
 from monitor.sources.files import Unreadable
@@ -58,7 +58,7 @@ def read_topics(head: bytes, chunks: Iterable[bytes]) -> dict[str, str]:
             topic, text = map(str.strip, read(line))
             if not (topic and text):
                 raise Unreadable(f"expected {_EXPECTED}; found {describe(line.encode())}", number)
-            texts[topic] = text
+            texts[whole_id(topic)] = text
     return texts
 
 
@@ -73,8 +73,8 @@ def _json_line(line: str) -> tuple[str, str]:
 def _plain_line(line: str) -> tuple[str, str]:
     if not (start := _ID_AND_SEPARATOR.match(line)):
         return "", ""
-    if start[1].isspace():
-        return start[0].strip().strip('"'), line[start.end() :]
+    if start[1].isspace() and not line.startswith('"'):
+        return start[0], line[start.end() :]
     topic, *text = cells_of(line, start[1]) or [""]
     return topic, start[1].join(filter(None, text))
 

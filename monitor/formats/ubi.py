@@ -113,9 +113,10 @@ class Ubi(JsonFormat[_Record]):
             return _NOT_FEEDBACK
         if record.query_id is None or record.query_id == "":
             return _NO_SEARCH
-        doc = position = None
+        doc: Id | None = None
+        position: Any = None
         if attributes := record.event_attributes:
-            doc = attributes.object and attributes.object.object_id
+            doc = attributes.object.object_id if attributes.object else None
             place = attributes.position
             position = place.ordinal if type(place) is _Position else place
             if position is not None and (type(position) is not int or position < 0):

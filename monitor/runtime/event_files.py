@@ -178,7 +178,7 @@ def _unknown_format(head: bytes, settings: Settings) -> Unreadable:
 def _read_runs(runs: dict[str, _Feeder], settings: Settings) -> None:
     if not runs:
         return
-    topics = load_topics(settings.topics)
+    topics = load_topics(settings.topics_file)
     names = _run_names(list(runs)) if len(runs) > 1 or RUN in settings.named_fields else [None]
     for (path, feeder), name in zip(runs.items(), names, strict=True):
         with named(path):

@@ -50,7 +50,7 @@ class JudgmentFiles:
         self.failures = 0
         self.topics = Topics({})
         self._settings = settings
-        self._paths = [*(file.path for file in settings.judgments), *settings.topics]
+        self._paths = [*(file.path for file in settings.judgments), *settings.topics_file]
         self._loaded = self._seen = self._versions()
         self._in_force: dict[JudgmentFile, _Outcome] = {}
 
@@ -83,7 +83,7 @@ class JudgmentFiles:
     def _read_all(self) -> JudgmentRows:
         for path in self._paths:
             size_of(path)
-        topics = load_topics(self._settings.topics)
+        topics = load_topics(self._settings.topics_file)
         rows = bytearray()  # grows in place, where joining arrays would need their memory twice
         scopes: dict[int, tuple[int, ...]] = {}
         outcomes = {}

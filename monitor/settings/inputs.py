@@ -45,7 +45,7 @@ class InputSettings:
         (), _judgment_file, "A file of judgments. FILE@KEY=VALUE limits them to a segment.",
         metavar="FILE", repeated=True,
     )  # fmt: skip
-    topics: tuple[str, ...] = setting(
+    topics_file: tuple[str, ...] = setting(
         (),
         text,
         "A file with the text of each query id in qrels and TREC runs.",

@@ -125,7 +125,7 @@ def _table(rule: Mapping[str, Any], key: str) -> dict[str, Any]:
     """TOML reads `a.b = 1` as a table in a table, and here it means the path."""
     if not isinstance(table := rule.get(key, {}), Mapping):
         raise ValueError(f'`{key}` must be a table, as in {{ name = "value" }}')
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         if isinstance(value, Mapping):
             flat |= {f"{name}.{inner}": found for inner, found in _table(table, name).items()}

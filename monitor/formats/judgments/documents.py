@@ -72,7 +72,7 @@ def is_document(head: bytes) -> bool:
 def read(chunks: Iterable[bytes], reading: Reading) -> Entries:
     document = _decode(chunks)
     document = document.source or document
-    readers: list[tuple[str, type, Callable[[str, Any, Reading], Iterable[Entry]]]] = [
+    readers: list[tuple[str, type[Struct], Callable[[str, Any, Reading], Iterable[Entry]]]] = [
         ("query_doc_pairs", _Pair, _of_pair),
         ("judgmentRatings", _WorkbenchQuery, _of_query),
         ("requests", _Request, _of_request),
@@ -146,7 +146,7 @@ def _of_request(place: str, request: _Request, reading: Reading) -> Entries:
         named[:1] or [*_texts_in(request.request), *filter(lambda v: type(v) is str, params.values())]
     )
     if topic not in reading.topics and len(texts) != 1 and request.ratings:
-        reading.note(f"{place}: no single query text was found, so its `id` stands for it; see --topics")
+        reading.note(f"{place}: no single query text was found, so its `id` stands for it; see --topics-file")
     for query in texts if len(texts) == 1 and topic not in reading.topics else reading.topics.queries(topic):
         yield from _rated(place, query, request.ratings or ())
 

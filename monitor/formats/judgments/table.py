@@ -2,15 +2,13 @@
 
 import functools
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from statistics import fmean
 from typing import NamedTuple
 
 import msgspec
 
 from monitor.formats import delimited
-from monitor.formats.delimited import DELIMITERS, Header, cells_of, plain_name
+from monitor.formats.delimited import DELIMITERS, Header, cells_of, plain_name, whole_id
 from monitor.formats.events import ABSENT, Judgment
 from monitor.formats.judgments.columns import Roles, roles_of, segment_keys
 from monitor.formats.judgments.entries import NOT_UTF8, Entries, Reading, grade_of
@@ -106,7 +104,7 @@ def read_rows(rows: Iterable[tuple[int, list[str] | None]], columns: Columns, re
             grade = number(cells[first_grade])
             if more_grades:
                 given = [grade for at in columns.grades if (grade := number(cells[at])) is not None]
-                grade = fmean(given) if given else None
+                grade = sum(given) / len(given) if given else None
             if grade is None:
                 yield line, None
                 continue
@@ -114,17 +112,17 @@ def read_rows(rows: Iterable[tuple[int, list[str] | None]], columns: Columns, re
                 raise ValueError(NOT_UTF8)
             if query_at is not None and cells[query_at] != previous:
                 query = _unguarded(previous := cells[query_at])
-                queries = reading.topics.queries(query) if roles.query is None else (query,)
+                queries = reading.topics.queries(whole_id(query)) if roles.query is None else (query,)
             doc = cells[doc_at].strip()
-            if "'" in doc or "+" in doc:
+            if "'" in doc or "." in doc or "+" in doc:
                 doc = _checked_id(_unguarded(doc))
-            search_id = None if roles.search_id is None else cells[roles.search_id].strip() or None
+            search_id = None if roles.search_id is None else whole_id(cells[roles.search_id].strip())
             segment = ABSENT
             if columns.segments:
                 segment = _segment(tuple((key, cells[at].strip()) for at, key in columns.segments.items()))
             for query in queries:
                 yield line, Judgment(doc, grade, query, search_id, None, segment)
-        except (ValueError, OverflowError) as error:
+        except ValueError as error:
             yield line, str(error)
 
 
@@ -148,7 +146,7 @@ def _unguarded(cell: str) -> str:
 def _checked_id(doc: str) -> str:
     if _ROUNDED_ID.fullmatch(doc):
         raise ValueError(f"a spreadsheet has rounded the id to {doc}; format that column as text")
-    return doc
+    return whole_id(doc)
 
 
 @functools.lru_cache(1024)
@@ -157,16 +155,14 @@ def _segment(values: tuple[tuple[str, str], ...]) -> msgspec.Raw:
 
 
 def _mean_of_raters(entries: Entries) -> Entries:
-    pairs: dict[object, tuple[int | str, Judgment]] = {}
-    grades = defaultdict(list)
+    pairs: dict[object, tuple[int | str, Judgment, list[float]]] = {}
     for line, entry in entries:
         if isinstance(entry, Judgment):
             query = " ".join(str(entry.query).casefold().split())
             pair = query, entry.search_id, entry.doc_id, bytes(entry.segment)
-            pairs.setdefault(pair, (line, entry))
-            grades[pair].append(entry.grade)
+            pairs.setdefault(pair, (line, entry, []))[2].append(entry.grade)
         else:
             yield line, entry
-    for key, (line, judgment) in pairs.items():
-        judgment.grade = sum(grades[key]) / len(grades[key])  # type: ignore[index]
+    for line, judgment, grades in pairs.values():
+        judgment.grade = sum(grades) / len(grades)
         yield line, judgment
