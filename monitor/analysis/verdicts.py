@@ -167,7 +167,7 @@ def _about(sums: ArmSums, arms: slice) -> Record:
     return {
         "kind": KINDS[sums.kind],
         "unit": "search" if anonymous == searches else "mixed" if anonymous else "user",
-        "days": round(span / DAY, 2),
+        "days": round(span / DAY, 4),
         "provisional": span < _WEEK,
     }
 

@@ -16,7 +16,6 @@ from monitor.join.labels import Labels
 from monitor.join.searches import USER_BUCKETS, Searches, user_buckets
 from monitor.scoring.arms import ANONYMOUS, WINS, ArmSums, Kind, Table, few_periods, first_arms
 from monitor.scoring.compared import Compared, compared_measures
-from monitor.scoring.measures.top import Tops
 from monitor.scoring.positions import listed_clicks, spread
 from monitor.scoring.scored import Forgetful, Scored
 from monitor.scoring.summing import add_rows
@@ -119,7 +118,7 @@ class ExperimentObserver(Forgetful):
         for basis, (rankings, of_search) in scored.graded.items():
             ranked = {at: each.measure for at, each in numbered if each.basis == basis and at not in own}
             if ranked and len(rankings.length):
-                tops = Tops(rankings)
+                tops = scored.tops[basis]
                 yield _values(
                     {at: measure.values(tops) for at, measure in ranked.items()}, of_search, searches
                 )

@@ -74,9 +74,10 @@ class Layout:
 
     # What searches add. Tallies fill a row per column, which numpy does fastest; a block is the transpose.
 
-    def ranked(self, rankings: Rankings) -> Block:
+    def ranked(self, source: Rankings | Tops) -> Block:
         """A row per ranking: what one search with it adds to its basis."""
-        tallies, tops = self._ranked[rankings.basis], Tops(rankings)
+        tops = source if isinstance(source, Tops) else Tops(source)
+        rankings, tallies = tops.rankings, self._ranked[tops.rankings.basis]
         spans = [self._spans[rankings.basis, tally] for tally in tallies]
         first = spans[0].start
         out = np.empty((spans[-1].stop - first, len(rankings.length)))

@@ -15,6 +15,7 @@ from monitor.join.searches import Searches
 from monitor.scoring.grading import Graded, by_clicks, by_judgments
 from monitor.scoring.judgments import Judgments
 from monitor.scoring.measures import Measure
+from monitor.scoring.measures.top import Tops
 from monitor.scoring.rankings import Basis, Behaviour
 
 
@@ -31,6 +32,7 @@ class Scored:
         self.graded: dict[Basis, Graded] = {"clicks": by_clicks(searches)}
         if judgments or searches.rows["verdicts"].any():
             self.graded["judgments"] = by_judgments(searches, judgments, feedback_window)
+        self.tops = {basis: Tops(graded.rankings) for basis, graded in self.graded.items()}
         self._values: dict[tuple[str, Basis], Floats] = {}
 
     def values(self, measure: Measure, basis: Basis) -> Floats:
@@ -41,8 +43,8 @@ class Scored:
             elif measure.kind == "behaviour":
                 values = measure.values(self.behaviour)
             else:
-                rankings, of_search = self.graded[basis]
-                values = np.append(measure.values(rankings), np.nan)[of_search]  # END is the last
+                of_search = self.graded[basis].of_search
+                values = np.append(measure.values(self.tops[basis]), np.nan)[of_search]  # END is the last
             self._values[measure.key, basis] = values
         return self._values[measure.key, basis]
 

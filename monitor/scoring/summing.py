@@ -47,9 +47,9 @@ def sum_slices(
         each = np.arange(count)
         add(layout.behaviour(scored.behaviour), rows_of[:count], each)
         add(layout.latency(scored.behaviour), rows_of[:count], each)
-        for rankings, of_search in scored.graded.values():
+        for basis, (rankings, of_search) in scored.graded.items():
             if len(rankings.length):
-                add(layout.ranked(rankings), rows_of[:count], of_search)
+                add(layout.ranked(scored.tops[basis]), rows_of[:count], of_search)
     if len(searches.purchases):
         add(layout.late_purchase(), rows_of[count:], np.zeros(len(searches.purchases), np.int64))
 

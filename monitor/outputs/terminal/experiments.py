@@ -74,6 +74,6 @@ def _summary(rows: list[dict[str, Any]]) -> Iterator[str]:
     else:
         yield f"Of {first['searches']:,} searches it won {first['wins']:,} and lost {first['losses']:,}."
     if first["provisional"]:
-        yield f"Provisional: it has run for {first['days']:g} days, less than a full week."
+        yield f"Provisional: it has run for {first['days']:.3g} days, less than a full week."
     if first["unit"] in _UNITS:
         yield _UNITS[first["unit"]]

@@ -68,7 +68,9 @@ class Measure:
             case Ranked() as ranked, Rankings() as rankings:
                 return ranked.compute(Tops(rankings), self.arguments)
             case Ranked() as ranked, Tops() as tops:
-                return ranked.compute(tops, self.arguments)
+                if self.key not in tops.measured:
+                    tops.measured[self.key] = ranked.compute(tops, self.arguments)
+                return tops.measured[self.key]
             case Behavioural() as behavioural, Behaviour() as behaviour:
                 return behavioural.compute(behaviour, self.arguments)
             case Pooled() as pooled, Cells() as cells:

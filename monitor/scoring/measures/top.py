@@ -121,6 +121,7 @@ class Tops:
 
     def __init__(self, rankings: Rankings) -> None:
         self.rankings = rankings
+        self.measured: dict[str, Floats] = {}  # by a measure's key; read only
         self._tops: dict[Scope, Top] = {}
 
     def __getitem__(self, scope: Scope) -> Top:

@@ -6,10 +6,11 @@ const UNITS = {
   search: "There are no user ids, so searches are treated as independent, and the intervals may be too narrow.",
   mixed: "Searches without a user id are treated as independent.",
 };
-const measureOf = (row) => (row.basis === "judgments" ? `${row.measure} on judgments` : row.measure === "Latency" ? "Latency (s)" : row.measure);
+const measureOf = (row) => (row.basis === "judgments" ? `${row.measure} on judgments` : row.measure);
 const verdictOf = (row) => badge(row.verdict, LEVELS[row.verdict]);
 const isAlarming = (row) => (row.role === "decides" && row.verdict === "invalid") || (row.role !== "informs" && row.verdict === "worse");
-const signed = (value) => (value == null ? "–" : `${value > 0 ? "+" : ""}${format.score(value)}`);
+const figure = (value, row) => (row.measure === "Latency" && value != null ? `${(1000 * value).toFixed(1).replace("-", "−")} ms` : format.score(value));
+const signed = (value, row) => `${value > 0 ? "+" : ""}${figure(value, row)}`;
 
 // The interval and its estimate, against a line at zero.
 function interval(row) {
@@ -20,16 +21,16 @@ function interval(row) {
   Object.assign(range.style, { left: percent(row.low), right: percent(-row.high) });
   point.style.left = percent(row.difference);
   const picture = h("span", { class: `interval ${LEVELS[row.verdict]}`, "aria-hidden": "true" }, range, point);
-  return h("span", { class: "interval-cell" }, `${signed(row.low)} to ${signed(row.high)}`, picture);
+  return h("span", { class: "interval-cell" }, `${signed(row.low, row)} to ${signed(row.high, row)}`, picture);
 }
 
 const COLUMNS = [
   { title: "Measure", value: measureOf, show: (name, row) => (row.role === "guardrail" ? [name, h("span", { class: "muted" }, " guardrail")] : name) },
   { title: "Verdict", value: (row) => row.verdict, show: (_, row) => h("span", { title: row.reason }, verdictOf(row)) },
-  { title: "Control", value: (row) => row.control_value, show: format.score },
-  { title: "Variant", value: (row) => row.value, show: format.score },
   { title: "Difference", value: (row) => row.difference, show: signed },
   { title: "Interval", meaning: "Holds however often you look.", value: (row) => row.low, show: (_, row) => interval(row) },
+  { title: "Control", value: (row) => row.control_value, show: figure },
+  { title: "Variant", value: (row) => row.value, show: figure },
 ];
 
 function facts(row) {
@@ -37,13 +38,13 @@ function facts(row) {
     row.kind === "ab"
       ? `A/B test of ${format.count(row.searches)} searches against the control's ${format.count(row.control_searches)}.`
       : `Interleaving of ${format.count(row.searches)} searches: ${format.count(row.wins)} won, ${format.count(row.losses)} lost. It shows preference, not the size of a gain.`;
-  return [searches, row.provisional && `It has run for ${row.days} days, less than a full week.`, UNITS[row.unit]].filter(Boolean).join(" ");
+  return [searches, row.provisional && `It has run for ${format.duration(row.days * 86400e3)}, less than a full week.`, UNITS[row.unit]].filter(Boolean).join(" ");
 }
 
 function comparison([key, rows]) {
   const [first] = rows;
   const [main, others] = [rows.filter(({ role }) => role !== "informs"), rows.filter(({ role }) => role === "informs")];
-  const headline = (row) => h("p", { class: "verdict" }, verdictOf(row), row.provisional && badge("provisional", "warn"), `${measureOf(row)}. ${row.reason}`);
+  const headline = (row) => h("p", { class: "verdict" }, verdictOf(row), row.provisional && badge("provisional", "warn"), `${measureOf(row)}: ${row.reason}`);
   return card(
     `${first.experiment}: ${first.variant} against ${first.control}`,
     facts(first),
@@ -67,6 +68,6 @@ page.section({
     report.experiments.filter(isAlarming).slice(0, 3).map((row) => ({
       level: "warn",
       title: `${row.experiment}: ${row.variant} is ${row.verdict}`,
-      text: `${measureOf(row)}. ${row.reason}`,
+      text: `${measureOf(row)}: ${row.reason}`,
     })),
 });

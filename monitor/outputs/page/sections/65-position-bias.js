@@ -7,6 +7,8 @@ function estimate(ranks, searches) {
   const column = (name) => ranks.map((row) => row[name]);
   const bars = {
     type: "bar",
+    opacity: 0.7,
+    width: 0.5,
     x: column("rank").map(String),
     y: column("propensity"),
     error_y: { array: column("stderr").map((error) => 1.96 * error), color: page.color("text"), thickness: 1 },
