@@ -6,8 +6,12 @@ from typing import Any, Protocol, TypeAlias, TypeVar, get_origin
 
 import msgspec
 import numpy as np
+import zstandard
 
 T = TypeVar("T")
+
+# Sums are mostly zeros and small whole numbers, and a ledger copies what it stores several times over.
+_COMPRESS_FROM_BYTES = 2**16
 
 # Keys to write, or with None to delete. A table in SQLite and a compacted topic can both hold them.
 Changes: TypeAlias = dict[str, bytes | None]
@@ -31,6 +35,8 @@ def unpack(data: bytes, shape: type[T]) -> T:
     """
     >>> unpack(pack({"sums": np.eye(2)}), dict[str, np.ndarray])["sums"].tolist()
     [[1.0, 0.0], [0.0, 1.0]]
+    >>> len(large := pack(np.eye(500))) < 10_000, np.array_equal(unpack(large, np.ndarray), np.eye(500))
+    (True, True)
     """
     return _decoder(shape).decode(data)  # type: ignore[no-any-return, arg-type]
 
@@ -40,15 +46,18 @@ def _from_array(value: object) -> object:
         return value.item()
     if not isinstance(value, np.ndarray):
         raise NotImplementedError(type(value))
-    return value.dtype.descr if value.dtype.names else value.dtype.str, value.shape, value.tobytes()
+    layout = value.dtype.descr if value.dtype.names else value.dtype.str
+    if value.dtype == float and value.nbytes >= _COMPRESS_FROM_BYTES:
+        return layout, value.shape, zstandard.compress(np.ascontiguousarray(value).data, level=1), "zstd"
+    return layout, value.shape, value.tobytes()
 
 
 def _to_array(wanted: type, value: Any) -> object:
     if (get_origin(wanted) or wanted) is not np.ndarray:
         raise NotImplementedError(wanted)
-    layout, shape, data = value
+    layout, shape, data, *compressed = value
     dtype = np.dtype(layout if isinstance(layout, str) else [tuple(field) for field in layout])
-    return np.frombuffer(bytearray(data), dtype).reshape(shape)
+    return np.frombuffer(bytearray(zstandard.decompress(data) if compressed else data), dtype).reshape(shape)
 
 
 @functools.cache
