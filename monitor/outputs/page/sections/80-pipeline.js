@@ -52,6 +52,7 @@ page.section({
   banner({ live, status, stream_time: time }) {
     if (!live) return [];
     if (!status.ready) return [{ level: "bad", title: "The service is not ready.", text: status.problems.join("; ") }];
+    if (status.problems.length) return [{ level: "warn", title: "The service runs, but:", text: status.problems.join("; ") }];
     const [unread, behind] = [Object.values(status.lag).reduce((sum, lag) => sum + lag, 0), Date.now() - new Date(time)];
     if (!time || !unread || behind < BEHIND_MILLISECONDS) return [];
     return [{ level: "info", title: "Catching up.", text: `The stream is ${format.duration(behind)} behind, with ${format.count(unread)} records unread.` }];
