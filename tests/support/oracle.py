@@ -226,20 +226,18 @@ class Oracle:
 
     def _score_clicks(self, search):
         listed = search.results or []
-        shown = dict(enumerate(listed, start=1))
+        first_ranks = {rank: listed.index(doc) + 1 for rank, doc in enumerate(listed, start=1) if doc}
         placed = defaultdict(list)  # where feedback says that a document stood
         for click in search.feedback:
-            if "doc_id" in click and "position" in click:
-                placed[str(click["doc_id"])].append(click["position"])
+            if "doc_id" in click and (position := click.get("position")):
+                placed[str(click["doc_id"])].append(first_ranks.get(position, position))
         grades = {}  # by rank, or by id for a document that was not retrieved
         for click in search.feedback:
             doc, position = str(click.get("doc_id")), click.get("position")
-            if not shown.get(position):  # the list cannot vouch for it, so the document's best rank counts
-                position = min(placed[doc], default=position)
-            if doc in listed or shown.get(position):
-                result = listed.index(doc if doc in listed else shown[position]) + 1
-            else:
-                result = position or doc
+            if doc in listed:
+                result = listed.index(doc) + 1
+            else:  # where the list does not know the position, the document's best rank counts
+                result = first_ranks.get(position) or min(placed[doc], default=position) or doc
             grades[result] = max(grades.get(result, 0), GRADES[click.get("action", "click")])
         ranks = [result for result in grades if isinstance(result, int)]
         ranked = [grades.get(rank, 0) for rank in range(1, max([len(listed), *ranks]) + 1)]
