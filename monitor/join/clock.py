@@ -48,6 +48,10 @@ class Clock:
         recent = sorted(([time + self.idle for time in partition.recent] + partition.unaged)[-RECENT:])
         return recent[(len(recent) - 1) // 2] if len(recent) >= least else None
 
+    def trusted_time_of(self, name: str) -> int | None:
+        """A partition's time, if it rests on enough records for stream time to follow it."""
+        return self.time_of(name, 1 if self.time is None else _ENOUGH_TO_LEAD)
+
     def tick(self, progress: Mapping[str, Progress], reachable: bool, now: int) -> None:
         elapsed = 0 if self._last_tick is None else max(0, now - self._last_tick)
         self._last_tick = now if reachable else None
@@ -72,17 +76,8 @@ class Clock:
         return {name for name, time in times.items() if time is not None and time > slowest + margin}
 
     def _follow(self, partitions: dict[str, _Partition], progress: Mapping[str, Progress], now: int) -> None:
-        least = 1 if self.time is None else _ENOUGH_TO_LEAD
-        times = [time for name in partitions if (time := self.time_of(name, least)) is not None]
-        if not times:
-            if (
-                self.time is None
-                and not self._unread
-                and any(p.read_at != ALWAYS for p in partitions.values())
-            ):
-                self.time = now
-            return
-        if (newest := self._vouched_for(max(times), now)) is None:
+        times = [time for name in partitions if (time := self.trusted_time_of(name)) is not None]
+        if not times or (newest := self._vouched_for(max(times), now)) is None:
             return
         reached = newest
         for name, partition in partitions.items():

@@ -42,7 +42,8 @@ class Holds:
         if future.any():
             rows["flags"][future] |= FUTURE
         recent: list[int] = rows["time"][np.flatnonzero(~future)[-RECENT:]].tolist()
-        return recent
+        # Stream time has to begin somewhere, even if every record is from the future.
+        return recent or ([now] if len(rows) and self._clock.time is None else [])
 
     def arrive(self, partition: str, rows: Rows, now: int) -> Ints:
         """When new rows are due. The clock has seen their batch's `recent` timestamps."""
@@ -92,5 +93,7 @@ class Holds:
         ]
 
     def _latest_start(self, partition: str, now: int) -> int:
-        known = [time for time in (self._clock.time, self._clock.time_of(partition)) if time is not None]
+        known = [
+            time for time in (self._clock.time, self._clock.trusted_time_of(partition)) if time is not None
+        ]
         return max(max(known, default=now), self._reached[partition]) + self._lateness

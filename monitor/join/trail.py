@@ -35,11 +35,11 @@ class Trail:
         self._arrivals: list[_Arrival] = []
         self._count = 0
 
-    def add(self, rows: Rows, words: Hashes, offset: int) -> None:
+    def add(self, rows: Rows, words: Hashes, stream_time: int | None, offset: int) -> None:
         """After a restart, reading the posts from `offset` brings these rows back."""
         if len(rows):
             self._count += 1
-            time = rows["time"][(rows["flags"] & FUTURE) == 0].max(initial=self._clock.time or 0)
+            time = rows["time"][(rows["flags"] & FUTURE) == 0].max(initial=stream_time or 0)
             self._arrivals.append(_Arrival(self._count, offset, int(time), self._clock.idle))
             self.pending.add(rows, words, np.full(len(rows), self._count))
 

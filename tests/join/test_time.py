@@ -71,6 +71,16 @@ def test_wild_timestamps_move_nothing_and_are_scored():
     assert (live.report("1h")["searches"], score(live.report("1h"), "RR")) == (20, 1)
 
 
+def test_a_lone_record_far_ahead_of_the_stream_is_scored_also_after_a_restart():
+    live = Live(now=LATER)
+    live.send(clicked_searches(10, gap=1)[0])
+    live.wait(200)
+    live.send([search("ahead", 86_400)], "other")
+    live.restart()
+    live.wait(240)
+    assert live.report()["searches"] == 11
+
+
 def test_a_retry_is_a_duplicate_and_a_stalled_click_is_late_until_the_id_is_forgotten():
     live = Live(id_memory="2h")
     batch = [search("s"), click("s", "a")]

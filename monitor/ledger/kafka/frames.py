@@ -1,4 +1,4 @@
-"""Values of any size as Kafka records: compressed, marked with their format, and cut to fit a broker's limit."""
+"""Values of any size as Kafka records: compressed, marked with their format, and cut to a broker's limit."""
 
 import struct
 from collections.abc import Iterator

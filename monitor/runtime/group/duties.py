@@ -1,4 +1,4 @@
-"""What a worker does for a share that it is given. Each duty has a thread, and starts over after any failure."""
+"""What a worker does for a share. Each duty has a thread, and starts over after any failure."""
 
 import contextlib
 import logging
@@ -133,7 +133,7 @@ class Keeping:
 
 
 class _Trimmer:
-    """Deletes records a while after they stop being needed, which spares a reader that is a little behind."""
+    """Deletes records a while after they stop being needed, to spare a reader that is a little behind."""
 
     def __init__(self, steward: Steward, partition: Partition) -> None:
         self._steward, self._partition = steward, partition

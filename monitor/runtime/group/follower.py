@@ -1,4 +1,4 @@
-"""Follows a group's ledger topic into a reporter, and keeps the snapshot that stands for its trimmed entries."""
+"""Follows a group's ledger topic into a reporter, from the snapshot that stands for its trimmed entries."""
 
 import contextlib
 import dataclasses

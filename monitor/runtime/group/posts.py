@@ -14,6 +14,7 @@ class News(Struct, tag=True):
 
     partition: str
     read_at: int
+    stream_time: int | None  # the sender's, then
     recent: list[int]  # the batch's last timestamps, which tell the partition's time
     judgments: Rows | None
     scopes: dict[int, tuple[int, ...]]

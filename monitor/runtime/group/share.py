@@ -116,8 +116,8 @@ class Share(Stream):
         seen = glimpses(batch.rows[: None if self._follows_users else 0], batch.words)
         ids = batch.rows["id"][: 0 if self._state.rekeys else None : len(batch.rows) // _IDS_CHECKED + 1]
         judged, scopes = batch.judgments or (None, {})
-        self.outbox.to_all(News(partition, now, recent, judged, scopes, *seen, ids))
-        self._trail.add(*seen, self._posts_from)
+        self.outbox.to_all(News(partition, now, self.clock.time, recent, judged, scopes, *seen, ids))
+        self._trail.add(*seen, self.clock.time, self._posts_from)
         self.clock.observe(partition, recent, now)
         if self._state.rekeys and self._shares > 1:
             own = self.outbox.to_owners(partition, batch.rows, batch.words, batch.tags, now)
@@ -143,7 +143,7 @@ class Share(Stream):
                 self._hold(post.partition, batch, post.read_at)
         # What this share posted in its present tenure, it knows already.
         elif whole.sender != self._number or whole.sender not in self._heartbeats:
-            self._trail.add(post.glimpses.view(ROW), post.glimpse_words, whole.first_offset)
+            self._trail.add(post.glimpses.view(ROW), post.glimpse_words, post.stream_time, whole.first_offset)
             if whole.sender != self._number:
                 self._hear(post, replayed)
 

@@ -1,0 +1,151 @@
+"""Kills, pauses, adds and removes the workers of a group while events arrive, and then checks the totals.
+
+The long run: python -m tests.support.group_chaos [UPSETS [BROKER_RESTARTS [CLIENT [SEED]]]]
+"""
+
+import json
+import random
+import signal
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from monitor.base.times import DAY
+from monitor.runtime.service_process import wall_clock
+from monitor.simulator import log
+from monitor.simulator.traffic import Traffic
+from monitor.sources.kafka_group_port import SESSION_MS
+from tests.support.kafka import Broker, Kafka
+from tests.support.service import ServeProcess
+from tests.support.service_totals import assert_same_totals, reported
+
+# A takeover outlasts both, and the end of a run need not wait long.
+HOLD = ("--feedback-window", "4s", "--lateness", "2s")
+_WORKERS = 3
+
+
+class Group:
+    """Its processes are killed when it is closed."""
+
+    def __init__(self, address, topics, *options, client="kafka-python"):
+        self.name = uuid.uuid4().hex[:12]
+        self._common = "--kafka", address, "--group", self.name, "--kafka-client", client
+        self._worker = *(f"--topic={topic}" for topic in topics), *options
+        self._started = []
+
+    def worker(self, *options):
+        return self._start("--role", "worker", *self._worker, *options)
+
+    def reporter(self):
+        return self._start("--role", "reporter")
+
+    def _start(self, *arguments):
+        self._started.append(ServeProcess(*arguments, *self._common, state_dir=None))
+        return self._started[-1]
+
+    def logs(self):
+        return "\n".join(process.log for process in self._started)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        if error[0]:
+            print(self.logs())
+        for process in self._started:
+            process.kill()
+
+
+def finished(reporter, events):
+    """Its report, once it has read this many events and holds none."""
+
+    def report():
+        answer = reporter.get("/v1/report")
+        found = answer.json() if answer.status == 200 else None
+        return found and found["events"]["read"] >= events and not found["events"]["pending"] and found
+
+    return reporter.wait_for(report)
+
+
+def _feed(kafka, topics, seed, stop):
+    """Two seconds of events at a time, each to any partition. No record waits in the producer for a later one."""
+    chance, sent = random.Random(seed), []
+    producer = kafka.producer({"enable.idempotence": True, "reconnect.backoff.max.ms": 500})
+    traffic = Traffic(seed=seed, rate=30, start=wall_clock() - 2 * DAY, pages=True, keystrokes=True)
+    flushed_at = 0
+    for times, lines in log.chunks(traffic):
+        for when, line in zip(times, lines, strict=True):
+            if when > flushed_at + 1000:
+                assert producer.flush(300) == 0
+                flushed_at = when
+                if stop.wait(0.1):
+                    return sent
+            sent.append(line := bytes(line))
+            producer.produce(topics[json.loads(line)["type"] == "click"], line, chance.randbytes(4))
+    return sent
+
+
+def upset_and_check(broker, upsets, broker_restarts, client, seed):
+    chance, stop, done = random.Random(seed), threading.Event(), Counter()
+    restart_at = set(chance.sample(range(upsets), broker_restarts))
+    with Kafka(broker.address) as kafka, ThreadPoolExecutor(1) as pool:
+        topics = kafka.topic(3), kafka.topic(2)
+        with Group(broker.address, topics, *HOLD, client=client) as group:
+            workers, watching = [group.worker() for _ in range(_WORKERS)], group.reporter()
+            watching.wait_until_ready()
+            feeding, scored = pool.submit(_feed, kafka, topics, seed, stop), 0
+            try:
+                for upset in range(upsets):
+                    if upset in restart_at:
+                        broker.stop()
+                        broker.start()
+                    time.sleep(chance.uniform(1, 6))
+                    kind = ("kill", "pause", "leave", "join")[upset % 4]
+                    _upset(group, workers, kind, chance)
+                    done[kind] += 1
+                    assert scored <= (scored := watching.metrics().scored), "a counter went back"
+            finally:
+                stop.set()
+            sent = feeding.result()
+            report = finished(watching, len(sent))
+            assert_same_totals(report, reported(sent, *HOLD))
+            assert_same_totals(finished(group.reporter(), len(sent)), report)
+            return {
+                "events": len(sent),
+                "searches": report["searches"],
+                "scored while upset": int(scored),
+                **done,
+            }
+
+
+def _upset(group, workers, kind, chance):
+    if kind == "join":
+        workers.append(group.worker())
+        return
+    worker = workers.pop(chance.randrange(len(workers)))
+    if kind == "leave":
+        assert worker.stop() == 0, worker.log
+    elif kind == "kill":
+        worker.kill()
+        workers.append(group.worker())
+    else:
+        worker.process.send_signal(signal.SIGSTOP)
+        time.sleep(SESSION_MS / 1000 + chance.uniform(2, 6))  # until it has been replaced
+        worker.process.send_signal(signal.SIGCONT)
+        workers.append(worker)
+
+
+def main(upsets="50", broker_restarts="2", client="kafka-python", seed="1"):
+    with tempfile.TemporaryDirectory() as scratch, Broker(scratch) as broker:
+        figures = upset_and_check(broker, int(upsets), int(broker_restarts), client, int(seed))
+    print(
+        f"{upsets} upsets and {broker_restarts} broker restarts with {client}: the totals are exact; {figures}"
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
