@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from monitor.base.arrays import Bytes, Floats, Hashes, Ints, LabelIds, Rows
+from monitor.base.arrays import Bytes, Hashes, Ints, LabelIds, Rows
 from monitor.base.hashing import mix, prefetch
 from monitor.base.jit import kernel
 from monitor.base.stored import pack
@@ -134,11 +134,9 @@ def _readings(scored: Scored, watch: Watch, chosen: Ints, out: _Columns) -> Rows
         readings["support"] = scored.behaviour.clicked.take(chosen)
     else:
         graded, coverage = scored.graded[watch.basis], watch.coverage
-        shares = coverage.values(graded.rankings) if coverage else np.full(len(graded.rankings.pool), np.nan)
         assert graded.rankings.yardsticks is not None
-        _read_judged(
-            chosen, graded.of_search, graded.rankings.pool, graded.rankings.yardsticks, shares, readings
-        )
+        _read_yardsticks(chosen, graded.of_search, graded.rankings.pool, graded.rankings.yardsticks, readings)
+        readings["support"] = scored.values(coverage, watch.basis).take(chosen) if coverage else np.nan
     return readings
 
 
@@ -186,13 +184,10 @@ def _gather(
 
 
 @kernel
-def _read_judged(
-    chosen: Ints, of_search: Ints, pools: Ints, yardsticks: Hashes, shares: Floats, readings: Rows
-) -> None:
+def _read_yardsticks(chosen: Ints, of_search: Ints, pools: Ints, yardsticks: Hashes, readings: Rows) -> None:
     for at in range(len(chosen)):
         ranking, reading = of_search[chosen[at]], readings[at]
-        reading.key = reading.digest = reading.support = 0
+        reading.key = reading.digest = 0
         if ranking != END:
             sheet = pools[ranking]
             reading.key, reading.digest = yardsticks[sheet, 0] >> 32, yardsticks[sheet, 1] >> 32
-            reading.support = shares[ranking]

@@ -1,6 +1,5 @@
 """What people need to look into a query: its text, and result lists and search ids of its past."""
 
-from collections import Counter
 from typing import NamedTuple
 
 import msgspec
@@ -34,10 +33,13 @@ class Exhibit(NamedTuple):
 
 
 class _Index(NamedTuple):
-    shelves: Ints  # these three are in the order of `queries`
-    rows: Ints
-    starts: Ints
+    """The samples of all shelves, by query and then time."""
+
     queries: Links
+    rows: Rows
+    series: Links
+    shelves: Ints
+    starts: Ints
 
 
 class Exhibits:
@@ -56,49 +58,42 @@ class Exhibits:
 
     def of(self, query: int, series: int, before: int, changed_at: int, until: int) -> Exhibit | None:
         """The list before is from earlier than `before` if it can be, as a change may be dated too late."""
-        found = self._samples(query)
-        if not found:
-            return None
-        listed = sorted((each for each in found if each.search_id is not None), key=lambda each: each[:2])
-        earlier = [each for each in listed if each.time < changed_at]
-        # Another segment's list will do where all segments were shown the same.
-        if len({each.digest for each in earlier}) > 1:
-            earlier = [each for each in earlier if series in each.series]
-        old = next(
-            (each for each in reversed(earlier) if each.time < before), earlier[0] if earlier else None
-        )
-        later = [each for each in listed if changed_at <= each.time < until and series in each.series]
-        later = [each for each in later if not old or each.digest != old.digest] or later
-        if later:
-            commonest = Counter(each.digest for each in later).most_common(1)[0][0]
-            later = [each for each in later if each.digest == commonest]
-        ids = [each.search_id for each in later[:_SEARCH_IDS] if each.search_id]
-        return Exhibit(found[0].query, old.results if old else None, later[0].results if later else None, ids)
-
-    def _samples(self, query: int) -> list["_Sample"]:
         if not self.shelves:
-            return []
+            return None
         index = self._index = self._index or _index(self.shelves)
-        first, stop = (np.searchsorted(index.queries, np.int32(query), side) for side in ("left", "right"))
-        places = zip(*(column[first:stop].tolist() for column in index[:3]), strict=True)
-        return [_Sample.read(self.shelves[shelf], row, start) for shelf, row, start in places]
+        first, stop = (int(index.queries.searchsorted(np.int32(query), side)) for side in ("left", "right"))
+        if first == stop:
+            return None
+        rows, own = index.rows[first:stop], (index.series[first:stop] == series).any(axis=1)
+        times, lists, listed = rows["time"], rows["list"], rows["bytes"] > 0
+
+        earlier = np.flatnonzero(listed & (times < changed_at))
+        if len(set(lists[earlier].tolist())) > 1:  # or else any segment's list will do
+            earlier = earlier[own[earlier]]
+        old = earlier[times[earlier] < before][-1:].tolist() or earlier[:1].tolist()
+        later = np.flatnonzero(listed & own & (times >= changed_at) & (times < until))
+        if old and (lists[later] != lists[old[0]]).any():
+            later = later[lists[later] != lists[old[0]]]
+        if len(later):
+            digests, counts = np.unique(lists[later], return_counts=True)
+            later = later[lists[later] == digests[counts.argmax()]]
+
+        then = [self._read(index, first + at)[1] for at in old]
+        now = [self._read(index, first + at)[1] for at in later[:_SEARCH_IDS].tolist()]
+        results = [samples[0][1:] if samples else None for samples in (then, now)]
+        return Exhibit(self._read(index, first)[0], results[0], results[1], [sample[0] for sample in now])
+
+    def _read(self, index: _Index, at: int) -> tuple[str, list[str]]:
+        """The query, and the search id followed by the top results."""
+        *_, query_bytes, size = index.rows[at].item()
+        text = self.shelves[index.shelves[at]].words[index.starts[at] :].view(np.uint8)
+        sample = msgspec.json.decode(text[(query_bytes + 7) // 8 * 8 :][:size].data) if size else []
+        # A long query may be cut within a character.
+        return text[:query_bytes].tobytes().decode(errors="ignore"), list(map(str, sample))
 
 
-class _Sample(NamedTuple):
-    time: int
-    search_id: str | None
-    digest: int
-    series: list[int]
-    query: str
-    results: list[str]
-
-    @classmethod
-    def read(cls, shelf: Shelf, row: int, start: int) -> "_Sample":
-        time, _, digest, query_bytes, size = shelf.rows[row].item()
-        text, at = shelf.words[start:].view(np.uint8), (query_bytes + 7) // 8 * 8
-        search_id, *results = map(str, msgspec.json.decode(text[at : at + size].data)) if size else [None]
-        query = text[:query_bytes].tobytes().decode(errors="ignore")  # it may be cut within a character
-        return cls(time, search_id, digest, shelf.series[row].tolist(), query, results)
+def _rows(shelves: list[Shelf]) -> Rows:
+    return np.concatenate([shelf.rows.view(f"V{SAMPLE.itemsize}") for shelf in shelves]).view(SAMPLE)
 
 
 def _sizes(rows: Rows) -> Ints:
@@ -107,22 +102,22 @@ def _sizes(rows: Rows) -> Ints:
 
 
 def _index(shelves: list[Shelf]) -> _Index:
-    counts, sizes = [len(shelf.rows) for shelf in shelves], [_sizes(shelf.rows) for shelf in shelves]
-    queries = np.concatenate([shelf.rows["query"] for shelf in shelves])
-    order = np.argsort(queries)
+    rows, sizes = _rows(shelves), [_sizes(shelf.rows) for shelf in shelves]
+    order = np.lexsort((rows["time"], rows["query"]))
     return _Index(
-        np.repeat(np.arange(len(shelves)), counts)[order],
-        np.concatenate([np.arange(count) for count in counts])[order],
+        rows["query"][order],
+        rows.take(order),
+        stacked([shelf.series for shelf in shelves]).take(order, axis=0),
+        np.repeat(np.arange(len(shelves)), [len(each) for each in sizes])[order],
         np.concatenate([each.cumsum() - each for each in sizes])[order],
-        queries[order],
     )
 
 
 def _thinned(shelves: list[Shelf]) -> Shelf:
     """Of each query and age a few early samples, other lists first. Then the queries with the most."""
-    rows = np.concatenate([shelf.rows.view("V24") for shelf in shelves]).view(SAMPLE)
+    rows = _rows(shelves)
     sizes, times, queries = _sizes(rows), rows["time"], rows["query"].astype(np.int64)
-    ages = np.frexp((times.max() - times) // MINUTE)[1] // 2
+    ages = np.frexp((times.max() - times) // MINUTE)[1].astype(np.int64) // 2
     groups = distinct(queries + ages * 2**32 + ages)[1]
     fresh = np.zeros(len(rows), bool)
     fresh[distinct(groups * 0x9E3779B1 + rows["list"] * 0x100000001)[0]] = True

@@ -25,13 +25,12 @@ BLOCK = 10 * MINUTE  # long enough to hold a visit, whose searches are alike
 EARLY_AGE, EARLY_SEARCHES = HOUR, 3000
 ARMED_AGE, ARMED_SEARCHES = DAY, 200
 FULL_AGE = 7 * DAY
-LEAST_MEAN = 0.001
+LEAST_MEAN, LEAST_VARIANCE = 0.001, 1e-4
 
 _LONGEST_PAUSE = 18 * HOUR  # a longer one is no time spent learning
 _USUAL_HALF_LIFE = 3 * DAY
 _RARE_HALF_LIFE = 2 * DAY
 _PRIOR_SEARCHES = 20
-_LEAST_VARIANCE = 1e-4
 _OUTLIER = 16  # times the variance
 _DIP_SQUARED_ERRORS = 5
 _DIP_LEARNED_PER_WEEK = 0.05  # from an hour in which the alarm fired
@@ -88,7 +87,7 @@ def _arm(all_series: Series, series: int, armed: Ints) -> None:
     row.variance = max(
         row.block_squares / max(row.block_count, 1e-9),
         all_series.sums[series, USUAL, SQUARE] / max(count, 1e-9),
-        _LEAST_VARIANCE,
+        LEAST_VARIANCE,
     )
     sizes = 0
     if row.mean >= LEAST_MEAN and row.age >= ARMED_AGE and count >= ARMED_SEARCHES:

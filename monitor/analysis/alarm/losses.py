@@ -9,6 +9,7 @@ from monitor.base.jit import kernel
 from monitor.base.times import SLICE
 
 _MOST_QUERIES = 2000
+_PLAIN, _LIKELY = 3.5, 2.0  # standard errors
 
 
 class Losses(Struct):
@@ -27,6 +28,14 @@ class Losses(Struct):
         sums = np.array([np.bincount(which, part) for part in parts])
         kept = np.argsort(-(sums[0] + sums[1]), kind="stable")[:_MOST_QUERIES]
         return Losses(until, queries[kept], sums[:, kept])
+
+    def ranked(self, variance: float) -> Ints:
+        """The queries that lost, most first. Where a few explain the drop, those within noise are left out."""
+        searches, loss, _ = self.sums
+        errors = loss / np.sqrt(searches * variance)
+        least = _LIKELY if loss[errors > _PLAIN].sum() > loss.sum() / 3 else 0
+        found = np.flatnonzero(errors > least)
+        return found[np.argsort(-loss[found], kind="stable")]
 
 
 def by_series(log: Log, wanted: list[int]) -> dict[int, Rows]:

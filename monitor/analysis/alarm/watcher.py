@@ -10,6 +10,7 @@ from monitor.analysis.alarm import state
 from monitor.analysis.alarm.baselines import new_baselines
 from monitor.analysis.alarm.episodes import Culprit, Episode, Outcome
 from monitor.analysis.alarm.exhibits import Exhibits
+from monitor.analysis.alarm.learning import LEAST_VARIANCE
 from monitor.analysis.alarm.losses import Losses, by_series, drop_before
 from monitor.analysis.alarm.queue import Run
 from monitor.analysis.alarm.scan import Input, scan
@@ -115,9 +116,12 @@ class Watcher:
             episode, until = self.drops[series], int(self.series.rows[series]["low_until"])
             losses, episode.queries = self._losses[series].extended(logged, until), []
             before = 2 * episode.changed_at - episode.fired_at
-            for at in np.argsort(-losses.sums[1], kind="stable")[:_CANDIDATES].tolist():
+            usual = self.series.sums[series, USUAL]
+            for at in losses.ranked(max(usual[state.SQUARE] / usual[state.COUNT], LEAST_VARIANCE))[
+                :_CANDIDATES
+            ]:
                 searches, loss, total = losses.sums[:, at].tolist()
-                if loss <= 0 or len(episode.queries) == _CULPRITS:
+                if len(episode.queries) == _CULPRITS:
                     break
                 if shown := self._exhibits.of(losses.queries[at], series, before, episode.changed_at, until):
                     means = (total + loss) / searches, total / searches

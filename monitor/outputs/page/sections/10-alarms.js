@@ -1,0 +1,138 @@
+// When search got worse, where, and which queries did it; and what is not the ranking's fault.
+
+const { h, card, table, badge, details, format } = page;
+const CAUSES = {
+  feedback_stopped: "Feedback stopped",
+  feedback_late: "Feedback comes late",
+  unjudged_results: "New results are not judged",
+  judgments_edited: "Judgments were edited",
+};
+const OUTCOMES = {
+  recovered: "Recovered",
+  new_normal: "Taken as the new normal",
+  judgments_edited: "Ended by edited judgments",
+  segment_dropped: "Segment dropped",
+};
+const MOST_SEGMENTS = 12;
+
+const muted = (...parts) => h("p", { class: "muted" }, ...parts);
+const what = (row) => `${row.measure} on ${row.basis}`;
+const where = (row) => (row.dimension === "all" ? "all traffic" : format.segment(row));
+const keyOf = (row) => JSON.stringify([row.measure, row.basis, row.dimension, row.segment, row.fired_at, row.cause]);
+const percent = (share) => `${Math.round(100 * share)}%`;
+const change = (row) => (row.before == null ? "" : `${format.score(row.before)} → ${format.score(row.since)}`);
+const ending = (row) => (row.cleared_at ? `${OUTCOMES[row.outcome] ?? "Ended"}, ${format.time(row.cleared_at)}` : "Goes on");
+
+/** The report lists each leading alarm before those that it explains. */
+function incidents(report) {
+  const found = [];
+  for (const alarm of report.alarms) {
+    if (alarm.explained_by) found.at(-1).others.push(alarm);
+    else found.push({ ...alarm, others: [] });
+  }
+  return found.map((each) => ({ ...each, open: [each, ...each.others].some((alarm) => !alarm.cleared_at) }));
+}
+
+function lists({ results_before: before, results_since: since }) {
+  const column = (title, results, others, level) =>
+    h(
+      "div",
+      {},
+      h("strong", {}, title),
+      results?.length
+        ? h("ol", { class: "mono" }, results.map((doc) => h("li", others && !others.includes(doc) ? { class: level } : {}, doc)))
+        : muted(results ? "No results." : "No sample was kept."),
+    );
+  return [column("Before", before, since, "bad"), column("Since", since, before, "warn")];
+}
+
+function culprit(key, query) {
+  const ids = query.search_ids.map((id) => h("p", { class: "mono" }, id));
+  const body = h("div", { class: "exhibit" }, lists(query), ids.length ? h("div", {}, h("strong", {}, "Searches to look up"), ids) : null);
+  return details(`${key} ${query.query}`, query.query, body);
+}
+
+function culprits(alarm) {
+  if (!alarm.queries.length) return muted("No query that was searched five times stands out.");
+  const [key, most] = [keyOf(alarm), alarm.queries[0].loss];
+  const columns = [
+    { title: "Query (open it for its results)", value: (row) => row.query, show: (_, row) => culprit(key, row) },
+    { title: "Searches", value: (row) => row.searches },
+    { title: "Before", value: (row) => row.before, show: format.score },
+    { title: "Since", value: (row) => row.since, show: format.score },
+    { title: "Loss", value: (row) => row.loss, show: (loss) => page.bar(loss, most, loss.toFixed(1)) },
+  ];
+  return h("div", { class: "culprits" }, table(key, columns, alarm.queries, { limit: 5 }));
+}
+
+function story(row, others) {
+  const size = row.searches ? ` ${change(row)} over ${format.count(row.searches)} searches.` : "";
+  const edited = row.edited_queries ? ` Queries edited: ${format.count(row.edited_queries)}.` : "";
+  const links = others.slice(0, MOST_SEGMENTS).map((other, index) => [index ? ", " : "", page.link({ ...other, basis: row.basis }, where(other))]);
+  const more = others.length > MOST_SEGMENTS ? ` and ${others.length - MOST_SEGMENTS} more` : "";
+  return [
+    h("p", {}, `Began at about ${format.time(row.changed_at)}, found at ${format.time(row.fired_at)}.${size}${edited}`),
+    row.markers.map((marker) => h("p", {}, badge("Marker", "info"), ` ${marker.text}, ${format.time(marker.timestamp)}`)),
+    others.length ? muted("It also shows in ", links.flat(), more, ".") : null,
+    row.queries_from > row.changed_at ? muted(`Queries are counted from ${format.time(row.queries_from)}.`) : null,
+    row.searches ? culprits(row) : null,
+  ].flat();
+}
+
+const alarmTitle = (alarm) => `${what(alarm)} got worse in ${where(alarm)}`;
+const noticeTitle = (notice) => `${CAUSES[notice.cause]}: ${what(notice)}, ${where(notice)}`;
+const alarmBody = (alarm) => story(alarm, alarm.others);
+const noticeBody = (notice) => [h("p", {}, page.withCode(notice.text)), story(notice, notice.also_in)].flat();
+
+function history(alarms, notices) {
+  const rows = [
+    ...alarms.map((row) => ({ row, title: alarmTitle(row), body: alarmBody })),
+    ...notices.map((row) => ({ row, title: noticeTitle(row), body: noticeBody })),
+  ];
+  if (!rows.length) return null;
+  const columns = [
+    { title: "Began", value: ({ row }) => row.changed_at, show: format.time },
+    { title: "What", value: ({ title }) => title, show: (title, { row, body }) => details(keyOf(row), title, body(row)) },
+    { title: "Score", value: ({ row }) => change(row) },
+    { title: "End", value: ({ row }) => row.cleared_at, show: (_, { row }) => ending(row) },
+  ];
+  rows.sort((one, other) => other.row.changed_at.localeCompare(one.row.changed_at));
+  return card("History", null, h("div", { class: "culprits" }, table("alarm-history", columns, rows, { limit: 5 })));
+}
+
+function standing(status) {
+  const until = status.learning_until && format.time(status.learning_until);
+  if (status.state === "held") return `${what(status)} is not watched while feedback is missing.`;
+  if (status.state === "learning") return `${what(status)} is still learning, ${until ? `until about ${until}` : "and needs more searches"}.`;
+  const later = status.next_drop ? ` (${percent(status.next_drop)} from ${until})` : "";
+  const learning = status.segments_learning ? `; ${status.segments_learning} more are learning` : "";
+  return `${what(status)} is watched for drops of ${percent(status.smallest_drop)} or more${later}, overall and in ${status.segments_watched} segments${learning}.`;
+}
+
+page.section({
+  id: "alarms",
+  title: "Alarms",
+  always: true,
+  render({ report }) {
+    const [all, notices] = [incidents(report), report.alarm_notices];
+    const states = report.alarm_status.filter(({ state }) => state !== "no_data");
+    if (!all.length && !notices.length && !states.length) return null;
+    const firing = all.filter((each) => each.open);
+    return [
+      firing.map((alarm) => card(alarmTitle(alarm), null, alarmBody(alarm))),
+      notices.filter((each) => !each.cleared_at).map((notice) => card(noticeTitle(notice), null, noticeBody(notice))),
+      history(all.filter((each) => !each.open), notices.filter((each) => each.cleared_at)),
+      muted(firing.length ? "" : "No alarm is firing. ", states.map(standing).join(" ")),
+    ].flat();
+  },
+  banner({ report }) {
+    const firing = incidents(report).filter((each) => each.open);
+    const lead = firing.reduce((first, each) => (each.fired_at < first.fired_at ? each : first), firing[0]);
+    const queries = lead?.queries.slice(0, 3).map(({ query }) => `“${query}”`).join(", ");
+    const more = firing.length > 1 ? ` Also: ${firing.filter((each) => each !== lead).slice(0, 3).map(alarmTitle).join("; ")}.` : "";
+    return [
+      lead && { level: "bad", title: alarmTitle(lead), text: `${change(lead)} since ${format.time(lead.changed_at)}${queries ? `, most in ${queries}` : ""}.${more}` },
+      ...report.alarm_notices.filter((each) => !each.cleared_at).slice(0, 2).map((notice) => ({ level: "warn", title: noticeTitle(notice), text: "This is not put down to ranking." })),
+    ].filter(Boolean);
+  },
+});
