@@ -81,7 +81,7 @@ function keepingPlace(change) {
 
 function drawSections(context) {
   const broken = h("p", { class: "bad" }, "This section could not be drawn.");
-  const wanted = page.sections.filter((section) => context.report.searches || section.always || section.id === "alarms");
+  const wanted = page.sections.filter((section) => context.report.searches || section.always);
   const shown = wanted.map((section) => [section, attempt(() => section.render(context), broken)]).filter(([, body]) => body);
   fill("contents", shown.length > 2 && shown.map(([{ id, title }]) => h("a", { href: `#${id}` }, title)));
   fill("sections", shown.map(([{ id, title }, body]) => h("section", { id }, h("h2", {}, title), body)));

@@ -10,7 +10,8 @@ const BASES = {
 
 function tile(context, score, measure, large) {
   const before = context.baselineValue(score);
-  const change = before != null && `${format.signed(score.value - before)} vs ${context.baseline.window}`;
+  const difference = before != null && format.signed(score.value - before);
+  const change = difference && `${difference.startsWith("±") ? "same as" : `${difference} vs`} ${context.baseline.window}`;
   const attributes = {
     class: large ? "tile large" : "tile",
     title: `${measure.meaning} Over ${format.count(score.searches)} searches.`,
