@@ -2,7 +2,6 @@
 name: searchmon
 
 x-searchmon: &searchmon
-  build: .
   image: searchmon:0.1.0
   pull_policy: never
   restart: unless-stopped
@@ -50,6 +49,7 @@ services:
 
   searchmon:
     <<: *searchmon
+    build: .
     command: serve --config /etc/searchmon/searchmon.toml --listen 0.0.0.0:9770
     environment:
       SEARCHMON_TOKEN: ${SEARCHMON_TOKEN:?set it in .env, which `make .env` writes}

@@ -30,7 +30,7 @@ _TIMED = {
 
 def _page_data() -> Iterator[list[object]]:
     with served() as service:
-        service.wait_until_read(service.send(scrape._lines(4, 50)))
+        service.wait_until_read(service.send(scrape.full_windows(4, 50)))
         time.sleep(3)  # for the last commit
         for window in ("5m", "1h", "24h", "total"):
             cpu, walls = service.cpu(), []

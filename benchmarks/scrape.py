@@ -17,8 +17,12 @@ from tests.support.service import Metrics
 _PHASES = ((25 * HOUR, HOUR, 1.0), (HOUR, 10 * MINUTE, 10.0), (10 * MINUTE, 0, 100.0))
 
 
-def _lines(dimensions: int, segments: int) -> Iterator[bytes]:
+def full_windows(dimensions: int, segments: int) -> Iterator[bytes]:
     now = time.time_ns() // 1_000_000
+    # After judgments alone, stream time would be now, and the whole log would wait as a backlog.
+    yield from [
+        b'{"type":"click","search_id":"stray","doc_id":"x","timestamp":%d}\n' % (now - 25 * HOUR)
+    ] * 10
     for since, until, rate in _PHASES:
         for event in log.events(Traffic(start=now - since, duration=since - until, rate=rate, ab_test=True)):
             if "segment" in event:
@@ -31,7 +35,7 @@ def _lines(dimensions: int, segments: int) -> Iterator[bytes]:
 
 def _measure(dimensions: int, segments: int) -> list[object]:
     with served() as service:
-        service.wait_until_read(service.send(_lines(dimensions, segments)))
+        service.wait_until_read(service.send(full_windows(dimensions, segments)))
         time.sleep(3)  # for the last commit
         cpu, walls = service.cpu(), []
         for _ in range(5 * REPEATS):

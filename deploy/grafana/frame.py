@@ -38,7 +38,8 @@ def relabel(expression: str, label: str, value: str) -> str:
     return f'label_replace({expression}, "{label}", "{value}", "", "")'
 
 
-ALARMS = one(select("alarm"), "measure", "basis", "dimension", "segment")
+WATCHED = ("measure", "basis", "dimension", "segment")
+LEADS = one(select("alarm_leads"), *WATCHED)
 BEHIND = f"time() - {one(select('stream_timestamp_seconds'))}"
 
 
@@ -75,6 +76,11 @@ def page_link(title: str, fragment: str = "") -> builders.DashboardLink:
     return link(title, "${page:raw}/" + fragment).target_blank(True)
 
 
+def _annotation(name: str, colour: str, expression: str) -> builders.AnnotationQuery:
+    query = builders.AnnotationQuery().name(name).datasource(SOURCE).expr(expression)
+    return query.icon_color(colour).placement(_IN_SIGHT)
+
+
 def dashboard(
     name: str,
     title: str,
@@ -86,14 +92,14 @@ def dashboard(
     others = builders.DashboardLink("Dashboards").type(models.DashboardLinkType.DASHBOARDS).tags([TAG])
     page = builders.TextBoxVariable("page").label("Page").default_value(PAGE)
     alarms = (
-        builders.AnnotationQuery()
-        .name("Alarms")
-        .datasource(SOURCE)
-        .icon_color("red")
-        .placement(_IN_SIGHT)
-        .expr(f"{ALARMS} == 1")
+        _annotation("Alarms", "red", f"{LEADS} == 1")
         .title_format("{{measure}} on {{basis}} has dropped")
         .text_format("{{dimension}}: {{segment}}")
+    )
+    markers = (
+        _annotation("Releases", "blue", f"1000 * {one(select('marker_timestamp_seconds'))}")
+        .use_value_for_time(True)
+        .title_format("A marker; the page has its text")
     )
     board = (
         builders.Dashboard(title)
@@ -104,7 +110,7 @@ def dashboard(
         .refresh("1m")
         .tooltip(models.DashboardCursorSync.CROSSHAIR)
         .links([others.keep_time(True).placement(_IN_SIGHT), page_link("Queries and results")])
-        .annotation(alarms)
+        .annotations([alarms, markers])
         .variables(
             [
                 builders.DatasourceVariable("datasource").label("Data source").type("prometheus"),

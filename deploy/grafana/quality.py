@@ -6,7 +6,7 @@ from grafana_foundation_sdk.models import dashboard as models
 from grafana_foundation_sdk.models.common import BigValueColorMode, BigValueTextMode
 
 from deploy.grafana import frame
-from deploy.grafana.frame import ALARMS, BEHIND, label_variable, one, page_link, rate, relabel, select
+from deploy.grafana.frame import BEHIND, LEADS, WATCHED, label_variable, one, page_link, rate, relabel, select
 from deploy.grafana.panels import (
     COLOURED_CELL,
     COUNT,
@@ -74,22 +74,43 @@ def _score_over_time(title: str, meaning: str, *matchers: str, unit: str = "none
     return with_band(lines(title, meaning, queries, unit), "now").override_by_name(_WEEK_AGO, dashed)
 
 
-def _status() -> list[Any]:
+def _alarms() -> list[Any]:
     explanation = [page_link("See the queries to blame", "#alarms")]
-    alarms = number(
+    count = f"sum({one(select('alarm'), *WATCHED)})"
+    summary = number(
         "Did search get worse?",
         "How many alarms are firing, in any segment. Each search is compared with its own query's past.",
-        {"alarms": f"sum({ALARMS})"},
+        {"alarms": f"{count} > 0 or 0 * count({select('alarm_smallest_drop_ratio')}) or {count} - 1"},
         "suffix: firing",
     )
+    ranking = relabel(f"2 - {LEADS}", "cause", "ranking")
     firing = grid(
         "Firing alarms",
-        "Where quality has dropped. A row links to the page, which says since when and for which queries.",
-        _SEGMENT_HEADINGS | {"measure": "Measure", "basis": "Basis"},
-        {"State": f"{ALARMS} == 1"},
-        12,
-        "Dimension",
+        "Where scores have dropped, and why. A row links to the page, with the time and the queries.",
+        _SEGMENT_HEADINGS | {"measure": "Measure", "basis": "Basis", "cause": "Cause"},
+        {
+            "Advice": f"{ranking} or 3 * {one(select('alarm_notice'), *WATCHED, 'cause')}",
+            "Worse by": relabel(one(select("alarm_drop"), *WATCHED), "cause", "ranking"),
+        },
+        14,
+        "Advice",
     )
+    advice = {"1": ("start here", "red"), "2": ("same incident", "orange"), "3": ("not ranking", "blue")}
+    return [
+        summary.thresholds(steps("gray", (1, "red")))
+        .mappings(words({"0": ("No alarm", "green"), "-1": ("Learning or held", "gray")}))
+        .no_value("Not watching")
+        .color_mode(BigValueColorMode.BACKGROUND)
+        .data_links(explanation),
+        firing.no_value("None")
+        .decimals(3)
+        .min_width(90)
+        .data_links(explanation)
+        .override_by_name("Advice", [COLOURED_CELL, setting("mappings", words(advice))]),
+    ]
+
+
+def _standing() -> list[Any]:
     fresh = number(
         "Is this current?",
         "How far reading is behind the clock. If it is red, look at Pipeline health before trusting a score.",
@@ -103,16 +124,11 @@ def _status() -> list[Any]:
         COUNT,
     )
     return [
-        alarms.thresholds(steps("gray", (0, "green"), (1, "red")))
-        .mappings(words({"0": ("No alarm", "green")}))
-        .no_value("Not watching")
-        .color_mode(BigValueColorMode.BACKGROUND)
-        .data_links(explanation),
-        firing.no_value("None")
-        .data_links(explanation)
-        .override_by_name("State", [COLOURED_CELL, setting("mappings", words({"1": ("dropped", "red")}))]),
-        fresh.thresholds(steps("text", (0, "green"), (300, "red"))).decimals(0).no_value("No events yet"),
-        searches.no_value("None"),
+        fresh.thresholds(steps("text", (0, "green"), (300, "red")))
+        .decimals(0)
+        .no_value("No events yet")
+        .span(3),
+        searches.no_value("None").span(3),
     ]
 
 
@@ -269,7 +285,7 @@ def build() -> models.Dashboard:
         _headline_variable(),
     ]
     rows = {
-        "Right now": [panel.height(5) for panel in _status()],
+        "Right now": [panel.height(6) for panel in (*_alarms(), *_standing())],
         "Scores on $basis over $window, for $dimension: $segment": _headlines(),
         "Segments": _segments(),
         "What was retrieved": _retrieval(),

@@ -2,8 +2,11 @@
 groups:
   - name: searchmon-search
     rules:
+      # One alert per incident, for the segment that explains it best. Feedback that is only late has a few
+      # minutes to take the alarm back.
       - alert: SearchQualityDropped
-        expr: max by (job, measure, basis, dimension, segment) (searchmon_alarm) == 1
+        expr: max by (job, measure, basis, dimension, segment) (searchmon_alarm == 1 unless searchmon_alarm_leads == 0)
+        for: 5m
         labels: {severity: warning}
         annotations:
           summary: >-
@@ -31,6 +34,18 @@ groups:
           summary: '{{ $value | humanizePercentage }} of searches find nothing, well above the last 24 hours.'
           runbook: docs/runbook.md#searchzeroresultsup
 
+      - alert: SearchExperimentInTrouble
+        expr: |
+          max by (job, experiment, variant, measure, verdict) (
+            searchmon_experiment_verdict{role="decides", verdict="invalid"}
+            or searchmon_experiment_verdict{role="guardrail", verdict="worse"}
+          )
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: '{{ $labels.variant }} in {{ $labels.experiment }} is {{ $labels.verdict }} on {{ $labels.measure }}.'
+          runbook: docs/runbook.md#searchexperimentintrouble
+
   - name: searchmon-log
     rules:
       # How many of the last 5 minutes' searches would have had feedback, at the share of all time.
@@ -49,6 +64,15 @@ groups:
         annotations:
           summary: Searches arrive but their clicks do not. Scores on clicks are too low until they do.
           runbook: docs/runbook.md#searchfeedbackstopped
+
+      - alert: SearchFeedbackDisturbed
+        expr: max by (job, cause) (searchmon_alarm_notice{cause=~"feedback_.*"})
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The alarm is not watching clicks in some segments, because of {{ $labels.cause }}.'
+          page: '{{ or $externalLabels.searchmon_url "http://127.0.0.1:9770" }}/#alarms'
+          runbook: docs/runbook.md#searchfeedbackdisturbed
 
       - alert: SearchEventsStopped
         expr: |
@@ -76,11 +100,11 @@ groups:
   - name: searchmon-service
     rules:
       - alert: SearchmonDown
-        expr: up{job=~"searchmon.*"} == 0 or absent(up{job=~"searchmon.*"})
+        expr: up{job=~"searchmon.*"} == 0 or on () absent(searchmon_searches_pending)
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: 'Prometheus cannot scrape {{ or $labels.instance "any searchmon" }}.'
+          summary: 'Prometheus cannot scrape {{ or $labels.instance "any searchmon that has scores" }}.'
           runbook: docs/runbook.md#searchmondown
 
       - alert: SearchmonPartFailing

@@ -4,20 +4,24 @@ rule_files: [rules.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: an alarm that two reporters export is one alert
+  - name: an incident in two segments that two reporters export is one alert
     interval: 1m
     external_labels: {searchmon_url: "https://quality.example.org"}
     input_series:
       - series: searchmon_alarm{job="a", instance="1", measure="RR", basis="clicks", dimension="device", segment="mobile"}
-        values: 0 0 1 1
+        values: 0 0 1x8
       - series: searchmon_alarm{job="a", instance="2", measure="RR", basis="clicks", dimension="device", segment="mobile"}
-        values: 0 0 1 1
+        values: 0 0 1x8
       - series: searchmon_alarm{job="a", instance="1", measure="RR", basis="clicks", dimension="all", segment="all"}
-        values: 0x3
+        values: 0 0 1x8
+      - series: searchmon_alarm_leads{job="a", instance="1", measure="RR", basis="clicks", dimension="all", segment="all"}
+        values: _ _ 0x8
+      - series: searchmon_alarm{job="a", instance="1", measure="RR", basis="clicks", dimension="device", segment="tv"}
+        values: 0x10
     alert_rule_test:
-      - {alertname: SearchQualityDropped, eval_time: 1m, exp_alerts: []}
+      - {alertname: SearchQualityDropped, eval_time: 5m, exp_alerts: []}
       - alertname: SearchQualityDropped
-        eval_time: 2m
+        eval_time: 7m
         exp_alerts:
           - exp_labels: {severity: warning, job: a, measure: RR, basis: clicks, dimension: device, segment: mobile}
             exp_annotations:
@@ -69,6 +73,39 @@ tests:
               summary: Searches arrive but their clicks do not. Scores on clicks are too low until they do.
               runbook: docs/runbook.md#searchfeedbackstopped
 
+  - name: late feedback holds the alarm, and edited judgments need no one's attention
+    interval: 1m
+    input_series:
+      - {series: 'searchmon_alarm_notice{job="a", segment="mobile", cause="feedback_late"}', values: 1x12}
+      - {series: 'searchmon_alarm_notice{job="a", segment="all", cause="judgments_edited"}', values: 1x12}
+    alert_rule_test:
+      - {alertname: SearchFeedbackDisturbed, eval_time: 5m, exp_alerts: []}
+      - alertname: SearchFeedbackDisturbed
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, cause: feedback_late}
+            exp_annotations:
+              summary: The alarm is not watching clicks in some segments, because of feedback_late.
+              page: http://127.0.0.1:9770/#alarms
+              runbook: docs/runbook.md#searchfeedbackdisturbed
+
+  - name: a variant breaks a guardrail, and another merely loses
+    interval: 1m
+    input_series:
+      - series: searchmon_experiment_verdict{job="a", experiment="ranker", variant="v2", measure="Latency", role="guardrail", verdict="worse"}
+        values: 1x20
+      - series: searchmon_experiment_verdict{job="a", experiment="ranker", variant="v3", measure="RR", role="decides", verdict="worse"}
+        values: 1x20
+    alert_rule_test:
+      - {alertname: SearchExperimentInTrouble, eval_time: 10m, exp_alerts: []}
+      - alertname: SearchExperimentInTrouble
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: info, job: a, experiment: ranker, variant: v2, measure: Latency, verdict: worse}
+            exp_annotations:
+              summary: v2 in ranker is worse on Latency.
+              runbook: docs/runbook.md#searchexperimentintrouble
+
   - name: searches stop on a busy site, and pause on a quiet one
     interval: 1m
     input_series:
@@ -111,6 +148,8 @@ tests:
     interval: 1m
     input_series:
       - {series: 'up{job="searchmon", instance="one:9770"}', values: 1 0 1 0 0 0 stale}
+      - {series: 'searchmon_searches_pending{job="searchmon", instance="one:9770"}', values: 1 stale 1 stale}
+      - {series: 'up{job="searchmon", instance="worker:9770"}', values: 1x9}
     alert_rule_test:
       - {alertname: SearchmonDown, eval_time: 1m, exp_alerts: []}
       - alertname: SearchmonDown
@@ -125,7 +164,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: Prometheus cannot scrape any searchmon.
+              summary: Prometheus cannot scrape any searchmon that has scores.
               runbook: docs/runbook.md#searchmondown
 
   - name: a broker restarts, and a judgment file stays broken

@@ -23,6 +23,7 @@ from tests.support.service import Client, wait_for
 
 ROOT = Path(__file__).parents[2]
 DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
+SCALED = "deploy/compose-scaled.yml"
 TOKEN = uuid.uuid4().hex
 SECRETS = {"SEARCHMON_TOKEN": TOKEN, "GRAFANA_PASSWORD": "only-for-this-test"}
 # Root may write anywhere until it gives that right up.
@@ -184,8 +185,9 @@ class Running(Client):
 
 @pytest.fixture
 def start(image, kafka, tmp_path):
-    """Starts a container's command. Those of one test share a topic of their own."""
-    addresses, started = {"kafka:9092": kafka.address, "search-events": kafka.topic(4)}, []
+    """Starts a container's command. Those of one test share a topic and a group of their own."""
+    topic, started = kafka.topic(4), []
+    addresses = {"kafka:9092": kafka.address, "search-events": topic, "production": topic}
 
     def start(container):
         started.append(Running(image, container, tmp_path / str(len(started)), addresses))
@@ -195,10 +197,14 @@ def start(image, kafka, tmp_path):
     for each in started:
         each.process.kill()
         each.process.wait()
+    for name in kafka.admin.list_topics(timeout=30).topics:
+        if name.startswith(f"searchmon.{topic}."):
+            kafka.delete(name)
 
 
-def test_compose_is_pinned_private_and_has_no_default_secret():
-    services = compose()
+@pytest.mark.parametrize("files", [[], [SCALED]])
+def test_compose_is_pinned_private_and_has_no_default_secret(files):
+    services = compose(*files)
     for name, service in services.items():
         assert re.search(r":v?\d+\.\d+\.\d+$", service["image"]), name
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", [])), name
@@ -206,6 +212,7 @@ def test_compose_is_pinned_private_and_has_no_default_secret():
         for mount in service.get("volumes", []):
             assert mount["type"] == "volume" or (mount["read_only"] and Path(mount["source"]).exists()), name
     assert [name for name, service in services.items() if "profiles" in service] == ["simulator"]
+    assert [name for name, service in services.items() if "build" in service] == ["searchmon"]
     for name in SECRETS:
         assert name in compose(secrets=SECRETS | {name: ""}, check=False).stderr
 
@@ -222,7 +229,7 @@ def test_make_writes_new_private_secrets(tmp_path):
     assert (tmp_path / "one" / ".env").stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.parametrize("folder", ["kubernetes"])
+@pytest.mark.parametrize("folder", ["kubernetes", "kubernetes-scaled"])
 def test_kubernetes_accepts_the_manifests(folder):
     import kubernetes_validate
 
@@ -254,10 +261,34 @@ def test_the_service_runs_as_deployed(platform, start):
     assert TOKEN not in service.log
 
 
-def test_the_demo_finds_every_kernel_compiled(start):
-    demo = start(Container(["demo", "--listen", "127.0.0.1:9770"], {}, {}, ["/tmp"], []))
-    demo.wait_for(lambda: demo.metrics().score("RR", window="5m"))
-    assert "compiling" not in demo.log
+@pytest.mark.parametrize("platform", ["compose", "kubernetes"])
+def test_the_scaled_layout_runs_as_deployed(platform, start):
+    services, manifests = compose(SCALED), kustomize("kubernetes-scaled")
+    worker, *reporters = map(
+        start,
+        [Container.of_compose(services[name]) for name in ("worker", "searchmon", "reporter")]
+        if platform == "compose"
+        else [Container.of_kubernetes(manifests, name) for name in ("searchmon-worker", "searchmon")],
+    )
+    start(Container.of_compose(services["simulator"]))
+    for process in (worker, *reporters):
+        process.wait_until_healthy()
+    for reporter in reporters:
+        reporter.wait_for(lambda: reporter.metrics().pending)  # noqa: B023
+    assert worker.metrics().values("searchmon_source_lag_records")
+    assert not worker.metrics().values("searchmon_events_total")
+    assert "compiling" not in worker.log
+
+
+def test_every_kernel_is_compiled_at_build_time(image):
+    declared = {
+        f"{path.stem}.{name}"
+        for path in image.glob("venv/lib/*/site-packages/monitor/**/*.py")
+        if path.parent.name != "api"  # no command uses it
+        for name in re.findall(r"^@kernel\ndef (\w+)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    }
+    assert declared
+    assert {path.name.partition("-")[0] for path in image.glob("kernels/**/*.nbi")} == declared
 
 
 def test_the_wheel_runs_where_nothing_can_be_written(image, tmp_path):

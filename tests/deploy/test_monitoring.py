@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from deploy import grafana
+from monitor.outputs.metrics import FAMILIES
 from tests.support.prometheus import DEPLOYED
 from tests.support.service import wait_for
 
@@ -21,6 +22,7 @@ RULES = [
     for rule in group["rules"]
 ]
 ALERTS = {rule["alert"]: rule for rule in RULES if "alert" in rule}
+DOCS = DEPLOYED.parents[1] / "docs"
 WEEK = 7 * 86_400
 
 
@@ -90,7 +92,7 @@ def test_every_panel_says_what_it_means_and_has_a_place_of_its_own(name):
 )
 def test_every_expression_of_every_panel_returns_rows(stack, name, chosen):
     viewer = Viewer(stack.prometheus, name, **chosen)
-    assert viewer.rows(DASHBOARDS[name]["annotations"]["list"][0]["expr"])
+    assert all(viewer.rows(annotation["expr"]) for annotation in DASHBOARDS[name]["annotations"]["list"])
     for panel in panels(name).values():
         repeat = panel.get("repeat")
         for value in viewer.options.get(repeat, [None]):
@@ -137,11 +139,22 @@ def test_the_broken_segment_leads_the_table_of_changes(stack):
     assert min(change, key=change.get) == ("device", "mobile")
 
 
+def test_the_queries_in_the_docs_return_rows(stack):
+    queries = re.findall(r"```promql\n(.*?)```", (DOCS / "metrics.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert queries
+    for query in queries:
+        wait_for(lambda: any(value > 0 for _, value in stack.prometheus.query(query)))  # noqa: B023
+
+
 def test_rules_read_series_that_the_demo_has_and_only_its_fault_alerts(stack):
+    known = {"up", *(family.name for family in FAMILIES), *(rule.get("record") for rule in RULES)}
     for rule in RULES:
         selectors = re.findall(r"\b(?:searchmon_\w+|job:\S+5m|up)\b(?:\{[^}]*\})?", rule["expr"])
         assert selectors
+        assert {re.match(r"[\w:]+", each)[0] for each in selectors} <= known
         for selector in selectors:
+            if re.search(r"(cause|verdict)=", selector):
+                continue  # these exist only in the trouble that they name
             wait_for(lambda: stack.prometheus.query(selector), explain=lambda: selector)  # noqa: B023
     active = {name for name, rule in ALERTS.items() if stack.prometheus.query(rule["expr"])}
     assert active == {"SearchQualityDropped"}
@@ -149,7 +162,7 @@ def test_rules_read_series_that_the_demo_has_and_only_its_fault_alerts(stack):
 
 def test_the_demos_alarm_reaches_a_webhook_with_a_link_to_the_page(stack, webhook):
     alert = wait_for(
-        lambda: next((each for each in webhook.alerts if each["labels"]["segment"] == "mobile"), None)
+        lambda: next((each for each in webhook.alerts if each["labels"].get("segment") == "mobile"), None)
     )
     assert alert["status"] == "firing"
     assert alert["labels"]["alertname"] == "SearchQualityDropped"
@@ -159,7 +172,10 @@ def test_the_demos_alarm_reaches_a_webhook_with_a_link_to_the_page(stack, webhoo
 
 
 def test_promtool_passes_the_configuration_and_the_rule_cases(promtool):
-    for arguments in (("check", "config", "prometheus.yml"), ("test", "rules", "rules_test.yml")):
+    for arguments in (
+        ("check", "config", "prometheus.yml", "prometheus-scaled.yml"),
+        ("test", "rules", "rules_test.yml"),
+    ):
         done = subprocess.run([promtool, *arguments], cwd=DEPLOYED, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
@@ -170,7 +186,7 @@ def test_every_alert_has_a_firing_case_a_quiet_case_and_a_runbook_entry():
         (case["alertname"], bool(case["exp_alerts"])) for test in tests for case in test["alert_rule_test"]
     }
     assert cases == {(name, fires) for name in ALERTS for fires in (True, False)}
-    runbook = (DEPLOYED.parents[1] / "docs" / "runbook.md").read_text(encoding="utf-8")
+    runbook = (DOCS / "runbook.md").read_text(encoding="utf-8")
     assert set(re.findall(r"^### (\w+)$", runbook, re.MULTILINE)) == set(ALERTS)
     for name, rule in ALERTS.items():
         assert rule["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"

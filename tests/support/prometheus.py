@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import subprocess
 from pathlib import Path
 from urllib.parse import urlencode
@@ -45,18 +46,19 @@ class _Server(Client):
 
 
 class Prometheus(_Server):
-    """The deployed configuration and rules, with these addresses and a scrape every second."""
+    """The deployed configuration and rules, with these addresses, a scrape a second and no `for` delay."""
 
     def __init__(self, program, folder, targets, alertmanager=None):
         config = yaml.safe_load((DEPLOYED / "prometheus.yml").read_text())
         config["global"] |= {"scrape_interval": "1s", "evaluation_interval": "1s"}
-        config["rule_files"] = [str(DEPLOYED / name) for name in config["rule_files"]]
         config["scrape_configs"] = [
             {"job_name": config["scrape_configs"][0]["job_name"], "static_configs": [{"targets": targets}]}
         ]
         receivers = [alertmanager.address] if alertmanager else []
         config["alerting"]["alertmanagers"][0]["static_configs"][0]["targets"] = receivers
         super().__init__(program, folder / "prometheus", config, "--storage.tsdb.path=data")
+        for name in config["rule_files"]:
+            (self._folder / name).write_text(re.sub(r"\bfor: \w+", "for: 0s", (DEPLOYED / name).read_text()))
 
     def api(self, path, **parameters):
         answer = self.get(f"/api/v1/{path}?{urlencode(parameters)}")

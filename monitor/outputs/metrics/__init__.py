@@ -1,12 +1,12 @@
 """The body of /metrics. Each module declares its families, and fills them from one snapshot."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from prometheus_client import Metric, ProcessCollector, generate_latest
 
 from monitor.outputs.metrics import alarms, bulk, curves, experiments, pipeline, quality
-from monitor.outputs.metrics.family import Samples
 from monitor.outputs.readings import Readings
 from monitor.settings.core import TOTAL
 
@@ -43,13 +43,15 @@ class Exporter:
         with readings.lock:
             snapshot = readings.snapshot()
             analysed = [samples for module in _ANALYSES for samples in module.samples(readings)]
-        everything: list[Samples] = [
-            *quality.samples(layout, snapshot),
-            *curves.samples(layout, snapshot, self._longest_window),
-            *analysed,
-            *pipeline.samples(snapshot, lag, parts or {}),
-        ]
-        windowed = [bulk.exposition(each) for each in everything if "window" in each.family.labels]
-        others = [each.metric() for each in everything if "window" not in each.family.labels]
-        scrape = _Scrape([quality.latency(layout, snapshot), *others, *self._process.collect()])
-        return b"".join([*windowed, generate_latest(scrape)])
+        windowed, others = [], [quality.latency(layout, snapshot)]
+        for samples in chain(  # one family at a time, to keep the peak of memory low
+            quality.samples(layout, snapshot),
+            curves.samples(layout, snapshot, self._longest_window),
+            analysed,
+            pipeline.samples(snapshot, lag, parts or {}),
+        ):
+            if "window" in samples.family.labels:
+                windowed.append(bulk.exposition(samples))
+            else:
+                others.append(samples.metric())
+        return b"".join([*windowed, generate_latest(_Scrape([*others, *self._process.collect()]))])
