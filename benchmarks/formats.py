@@ -55,7 +55,7 @@ def event_formats() -> None:
         options += ["--config", config] if name in ("mapped", "csv") else []
         cost = past_startup([*SEARCHMON, "report", path, *options], [*SEARCHMON, "report", head, *options])
         rows.append([name, path.stat().st_size / 1e6, cost.cpu, path.stat().st_size / 1e6 / cost.cpu])
-        scores.append(json.loads(cost.output)["scores"])
+        scores.append([round(score["value"], 9) for score in json.loads(cost.output)["scores"]])
     columns = ("format", "MB", "CPU s", "MB per CPU s", "share of native")
     table(f"`report` on {EVENTS:,} events", columns, [[*row, row[3] / rows[0][3]] for row in rows])
     if any(found != scores[0] for found in scores):

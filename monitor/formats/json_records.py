@@ -93,7 +93,7 @@ class JsonFormat(Generic[T]):
 
     def parse(self, records: Sequence[bytes], otherwise: Parser | None = None) -> list[Parsed]:
         decoded, odd = self._records.decode(records)
-        parsed, foreign = self.convert(decoded)
+        parsed, foreign = self._converted(decoded)
         if odd:
             fitting = np.delete(np.arange(len(records)), odd)
             by_record: list[Any] = [None] * len(records)
@@ -105,8 +105,16 @@ class JsonFormat(Generic[T]):
     def parse_lines(self, block: bytes, otherwise: Parser | None = None) -> list[Parsed]:
         if (decoded := self._records.decode_lines(block)) is None:
             return self.parse(split_lines(block), otherwise)
-        parsed, foreign = self.convert(decoded)
+        parsed, foreign = self._converted(decoded)
         return self._mend(parsed, foreign, split_lines(block), otherwise) if foreign else parsed
+
+    def _converted(self, decoded: list[T]) -> tuple[list[Any], list[int]]:
+        try:
+            return self.convert(decoded)
+        except RecursionError as error:
+            if len(decoded) == 1:
+                return [Refused("too_large", cause_of(error))], []
+        return with_foreign([self._converted([one])[0][0] for one in decoded])
 
     def _mend(
         self, parsed: list[Any], odd: list[int], records: Sequence[bytes], otherwise: Parser | None

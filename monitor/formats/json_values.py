@@ -10,12 +10,14 @@ LARGEST_VALUE = 2**25  # one element, or an object that wraps many
 
 _BETWEEN = re.compile(r"[ \t\r\n,\[\]]*")
 _ELEMENT_END = re.compile(r"\s*[,\]]")
-_NEXT_OBJECT = re.compile(r"\}[ \t]*,?[ \t]*(?=\{)|[\r\n][ \t\[]*(?=\{)")
+_NEXT_OBJECT = re.compile(r"\}[ \t]*+,?[ \t]*(?=\{)|[\r\n][ \t\[]*(?=\{)")
 _OPENING = re.compile(rb'\s*(\[[\s\[]*[{\]]|\{\s*")')
 _FIRST_LINES = re.compile(rb"\s*(.*)\n?\s*(.*)")
+_FIRST_LOOK = 2**11
+_SHORTEST_TOO_DEEP = 500
 _LONGEST_TOKEN = 16  # of those that fail at their start when they are cut, as "-Infinit" does
 # Only the ends of values are wanted, so numbers are not converted.
-_scan = json.JSONDecoder(strict=False, parse_int=len, parse_float=len).raw_decode
+_scan = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
 
 
 def spans_lines(head: bytes) -> bool:
@@ -65,15 +67,30 @@ def json_values(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
 
 def _end_of_value(text: str, start: int, ended: bool) -> int:
     """`start` itself where more text is needed to tell."""
-    try:
-        end = _scan(text, start)[1]
-        if text[start] == "{" or _ELEMENT_END.match(text, end):
-            return end
-    except json.JSONDecodeError as error:
-        if not ended and (error.pos > len(text) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")):
-            return start
-    except RecursionError:
-        pass
-    if following := _NEXT_OBJECT.search(text, start):
+    size = _FIRST_LOOK
+    while True:
+        # An error costs as much as all the text before it, so the scanner sees little more than the value.
+        seen = text[start : start + size]
+        try:
+            sound = _scan(seen)[1]
+            if seen[0] == "{" or _ELEMENT_END.match(text, start + sound):
+                return start + sound
+            break
+        except json.JSONDecodeError as error:
+            sound = error.pos
+            cut = sound > len(seen) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")
+            if cut and start + size < len(text):
+                size *= 4
+            elif cut and not ended:
+                return start
+            else:
+                break
+        except RecursionError:
+            sound = _SHORTEST_TOO_DEEP
+            break
+    # A record that was cut short may have taken the next line for its own.
+    before = seen[:sound].rstrip(" \t\r\n,")
+    resume = start + (before.rfind("\n") if "\n" in before else max(0, len(before) - 1))
+    if following := _NEXT_OBJECT.search(text, resume):
         return following.start() + (text[following.start()] == "}")
     return len(text) if ended else start

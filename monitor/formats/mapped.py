@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from monitor.base.errors import SettingError
 from monitor.formats import mapped_values as values
 from monitor.formats.attributes import Attributes, Marks, action_reader, as_raw, flattened
 from monitor.formats.events import (
@@ -127,6 +128,9 @@ class _RuleReader:
         self._attributes = Attributes(settings, rule.experiments, rule.refined)
         wanted = self._attributes.wanted if issubclass(self._event, Search) else []
         self._wanted = {name: rule.fields.get(name) or rule.segment.get(name, name) for name in wanted}
+        for path in self._wanted.values():
+            if EACH in path:
+                raise SettingError(f'"{path}" can match nothing: only `results` may go through an array')
         scalars = [path for name, path in rule.paths.items() if name not in _RAW_FIELDS]
         self.decoded_paths = [*scalars, *rule.when, *rule.segment.values(), *self._wanted.values()]
 

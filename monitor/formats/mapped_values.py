@@ -16,8 +16,9 @@ from monitor.formats.events import ABSENT, Id, Timestamp
 Faults = dict[int, str]
 
 _TYPES: dict[str, Any] = {
-    "search_id": Id, "user_id": Id, "doc_id": Id, "timestamp": Timestamp, "query": str, "text": str, "action": str,
-    "offset": int, "position": int, "latency_ms": float, "grade": float, "randomized": bool,
+    "search_id": Id, "user_id": Id, "doc_id": Id, "timestamp": Timestamp,
+    "query": str, "text": str, "action": str, "randomized": bool,
+    "offset": int, "position": int, "latency_ms": float, "grade": float,
 }  # fmt: skip
 _COLUMN_TYPES = {name: list[kind | None] for name, kind in _TYPES.items()}  # type: ignore[valid-type]
 _NO_VALUE = ("", "null", "none", "nan", "na", "n/a", "-", "\\n")

@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 
 from monitor.formats.attributes import Attributes, action_reader, flattened
 from monitor.formats.events import Click, Event, Id, Judgment, Parsed, Refused, Search, Timestamp
-from monitor.formats.json_records import JsonFormat, Keys, cause_of
+from monitor.formats.json_records import JsonFormat, Keys
 from monitor.settings import Settings
 
 _KINDS = (b'"ranking"', b'"interaction"', b'"item"', b'"user"')
@@ -84,14 +84,12 @@ class Metarank(JsonFormat[Any]):
         labelled = len(ids) < len(ranking.items)
         results = Raw(_encode([item.id for item in ranking.items] if labelled else ids))
         search = Search(ranking.id, ranking.timestamp, query, ranking.user or ranking.session, results)
-        try:
-            if type(query) is not str:
-                search.query = flattened(query)
-            if self._attributes.wanted:
-                fields = {field.name: field.value for field in ranking.fields or ()}
-                self._attributes.marks(fields.get).put_on(search)
-        except RecursionError as error:
-            return Refused("too_large", cause_of(error))
+        if type(query) is not str:
+            search.query = flattened(query)
+        if self._attributes.wanted:
+            self._attributes.marks({field.name: field.value for field in ranking.fields or ()}.get).put_on(
+                search
+            )
         return [search, *_labels(ranking)] if labelled else search
 
 

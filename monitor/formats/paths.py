@@ -61,7 +61,7 @@ class Shape:
 
 
 def column(shape: Shape | None, records: Sequence[Any], steps: Steps) -> tuple[list[Any], Shape | None]:
-    """The values, with None for a missing one. Also the shape of their elements, if they are arrays of structs."""
+    """The values, None where missing; and the shape of their elements, if they are arrays of structs."""
     values = records
     for step in steps:
         if shape is None:
@@ -73,5 +73,6 @@ def column(shape: Shape | None, records: Sequence[Any], steps: Steps) -> tuple[l
             values = [
                 shape.getters[step](value if type(value) is shape.struct else shape.empty) for value in values
             ]
-        shape, elements = shape.objects.get(step), shape.arrays.get(step)
+        elements = shape.arrays.get(step)
+        shape = shape.objects.get(step)
     return values, elements  # type: ignore[return-value]

@@ -104,8 +104,8 @@ class Ubi(JsonFormat[_Record]):
             _from_camel_case(record)
         try:
             return self._search(record)
-        except (ValueError, RecursionError) as error:
-            return Refused("malformed", f"`query_attributes` or the list of hits: {cause_of(error)}")
+        except ValueError as error:
+            return Refused("malformed", f"the list of hits: {cause_of(error)}")
 
     def _event(self, record: _Record, name: str) -> Parsed:
         action = self._action_of(name)

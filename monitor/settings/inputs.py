@@ -53,8 +53,8 @@ class InputSettings:
         repeated=True,
     )
     segment_column: tuple[str, ...] = setting(
-        (), text, "A column that limits a table's judgments to a segment. Default: locale, device and the like.",
-        metavar="NAME", repeated=True,
+        (), text, "A column that limits a table's judgments to a segment. Default: locale, device and the "
+        "like.", metavar="NAME", repeated=True,
     )  # fmt: skip
     input_format: tuple[tuple[str | None, str], ...] = setting(
         (), _input_format, f"How events are written: {', '.join(FORMATS)}. TOPIC=NAME is for one topic.",
@@ -65,7 +65,7 @@ class InputSettings:
         metavar="[EXPERIMENT=]FIELD", repeated=True,
     )  # fmt: skip
     refined_field: tuple[Refining, ...] = setting(
-        (), refining, "A sort or filter field of another format: any value but these makes a search `refined`.",
+        (), refining, "A sort or filter field of another format: any other value marks a search `refined`.",
         metavar="FIELD[=VALUE,...]", repeated=True,
     )  # fmt: skip
     mapping: tuple[Rule, ...] = setting((), rules, "Rules that read any other JSON or CSV log.", option=False)

@@ -21,7 +21,8 @@ from tests.support.judgment_files import SPELLINGS, TOPICS
 
 COMMON = {"search_id": "s", "timestamp": "2025-01-01T12:00:00Z"}
 EVENTS = [
-    COMMON | {"type": "search", "query": "q", "user_id": "u", "results": ["a", "b"], "offset": 2, "segment": {"device": "tv"}},
+    COMMON | {"type": "search", "query": "q", "user_id": "u", "results": ["a", "b"], "offset": 2}
+    | {"segment": {"device": "tv"}},
     COMMON | {"type": "click", "doc_id": "b", "position": 2, "action": "purchase"},
 ]  # fmt: skip
 EVERYTHING = {
@@ -54,7 +55,8 @@ PIECES = [
     b"nan",
 ]
 PIECES += [bytes([byte]) for byte in b"\"\\[]{},;:0-. #'"]
-VALUES = [
+VALUES = [json.loads("[" * 600 + "]" * 600)]
+VALUES += [
     None,
     True,
     -1,

@@ -25,6 +25,8 @@ def traffic(tmp_path_factory):
         "by": ["device", "locale"],
         "exclude": ["user_id=bot-*", "locale=fr"],
     }
+    # Not every format has positions, and they matter for a click on a page that is left out.
+    events = [{key: event[key] for key in event if key != "position"} for event in events]
     return [event for event in events if event["type"] in ("search", "click")], settings
 
 
@@ -43,7 +45,6 @@ def test_every_format_gives_the_native_scores(traffic, tmp_path, name):
     events, settings = traffic
     if name in WITHOUT_PAGES:
         events = [event for event in events if not event.get("offset")]
-    events = [{key: event[key] for key in event if key != "position"} for event in events]
     content = (
         dialects.as_csv(events, ";")
         if name == "csv"

@@ -16,9 +16,9 @@ from tests.support.files import read_files
 
 RULES = {"feedback_window": "24h", "keystroke_window": "0s", "measure": ["RR", "CTR", "ZeroResults"]}
 # Searches, zero-result searches, searches with feedback and MRR; and feedback with no search.
-ESCI = (200, 0, 55, 0.164750)
+CHORUS, ESCI = (84, 6, 37, 0.280199), (200, 0, 55, 0.164750)
 LOGS = {
-    "ubi-chorus-bulk": ({"all": (284, 6, 92, 0.198897), "Chorus": (84, 6, 37, 0.280199), "esci_ubi_sample": ESCI}, 64),
+    "ubi-chorus-bulk": ({"all": (284, 6, 92, 0.198897), "Chorus": CHORUS, "esci_ubi_sample": ESCI}, 64),
     "ubi-esci-impressions-bulk": ({"all": ESCI, "esci_ubi_sample": ESCI}, 0),
 }  # fmt: skip
 

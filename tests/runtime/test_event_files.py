@@ -54,7 +54,19 @@ def test_a_cut_archive_keeps_what_precedes_the_cut(tmp_path, caplog, compress):
     assert "log: the compressed data is cut short" in caplog.text
 
 
-@pytest.mark.parametrize("bad", ['{"type": ?}', '{"a": NaN}', "null", '{"type": "search"', "[" * 5000 + "7"])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        '{"a":' * 5000,
+        '{"type": ?}',
+        '{"a": NaN}',
+        "null",
+        '{"type": "search"',
+        '{"a": "cut',
+        '{"a": [',
+        "[" * 5000 + "7",
+    ],
+)
 @pytest.mark.parametrize("form", ["{}\n{}\n{}\n", "[{},\n{},\n{}]"])
 def test_a_bad_record_is_dropped_alone_with_its_line(tmp_path, form, bad):
     path = write(tmp_path / "log", form.format(json.dumps(search("s")), bad, json.dumps(click("s", "b"))))
@@ -109,7 +121,8 @@ def test_csv_as_a_spreadsheet_saves_it(tmp_path, caplog):
         rule | {"user_id": "user"},
         {"type": "click", "search_id": "search_id", "timestamp": "time", "doc_id": "opened"},
     ]
-    rows = "Export\r\n;;\r\nSearch ID;Time;Q;Hits;Opened\r\n1;2.1.2027 10:00;lamp;7,007;007\r\n;;;;\r\n2;2.1.2027 10:01;desk;;\r\n"
+    rows = "Export\r\n;;\r\nSearch ID;Time;Q;Hits;Opened\r\n"
+    rows += "1;2.1.2027 10:00;lamp;7,007;007\r\n;;;;\r\n2;2.1.2027 10:01;desk;;\r\n"
     read = read_files(write(tmp_path / "log", rows), mapping=mapping)
     assert (read.score("RR"), read.score("ZeroResults"), read.drops) == (0.25, 0.5, [])
     assert "columns that are not there: user" in caplog.text

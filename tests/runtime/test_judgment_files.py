@@ -156,3 +156,22 @@ def test_a_broken_file_leaves_the_old_judgments_in_force(tmp_path, service, brok
     assert outcome(1) == (0.5, 0)
     write(tmp_path / "j", "1 0 a 1\n")
     assert outcome(2) == (1, 1)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_long_document_is_read_piece_by_piece(tmp_path, indent):
+    judged = [('{"query_text"', f"d{number}", number % 4) for number in range(9000)]
+    pairs = [
+        {"query_text": query, "doc_id": doc, "judgements": [{"rating": grade}], "x": [{}, {"query_text": 1}]}
+        for query, doc, grade in judged
+    ]
+    pairs[100:] = [pair | {"x": None} for pair in pairs[100:]]
+    text = json.dumps({"query_doc_pairs": pairs, "name": "last"}, indent=indent)
+    assert load(tmp_path, text) == rows(*judged)
+    line = text.count("\n", 0, text.index('"d8000"')) + 1
+    with pytest.raises(UserError, match=f"judged:{line}: JSON is malformed"):
+        load(tmp_path, text.replace('"d8000"', "?"))
+
+
+def test_ids_that_pandas_wrote_as_floats(tmp_path):
+    assert load(tmp_path, "qid,doc,grade\n51.0,7.0,1.0\n") == rows(("51", "7", 1))

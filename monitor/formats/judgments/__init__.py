@@ -33,7 +33,7 @@ def read_judgments(head: bytes, chunks: Iterable[bytes], reading: Reading) -> En
         return json_lines.read(head, chunks, reading)
     if spans_lines(head) or _OBJECT_LINE.search(head):
         if documents.is_document(head):
-            return documents.read(chunks, reading)
+            return documents.read(head, chunks, reading)
         return json_lines.read(head, chunks, reading)
     lines = [] if b"\0" in head else first_lines(head)
     if columns := table.find_columns(lines, reading):

@@ -19,8 +19,10 @@ _NAMES = {
     "judgment judgement rel label relevant gain score",
     "rater": "rater raterid judge judgeid annotator assessor useremail",
 }
-_USUAL_SEGMENTS = ("locale", "language", "lang", "country", "market", "region", "device", "platform")
-_USUAL_SEGMENTS += ("application", "site", "store", "tenant", "channel")  # type: ignore[assignment]
+USUAL_SEGMENTS = (
+    *("locale", "language", "lang", "country", "market", "region", "device", "platform"),
+    *("application", "site", "store", "tenant", "channel"),
+)
 _SEGMENT_PREFIX = re.compile(r"segment[.:_ ]+", re.IGNORECASE)
 _REMARK = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")  # as in "Rating (0-3)"
 
@@ -56,7 +58,7 @@ def roles_of(header: Sequence[str]) -> Roles:
 
 def segment_keys(header: Sequence[str], roles: Roles, reading: Reading) -> dict[int, str]:
     """By column, the key of `segment` that it limits a judgment to."""
-    keys = reading.segment_columns or (*_USUAL_SEGMENTS, *reading.dimensions)
+    keys = reading.segment_columns or (*USUAL_SEGMENTS, *reading.dimensions)
     by_name = {plain_name(key): key for key in keys}
     found = {}
     for index, name in enumerate(map(str.strip, header)):

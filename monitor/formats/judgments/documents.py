@@ -1,5 +1,6 @@
 """Judgments in one JSON document: a Quepid book, Search Relevance Workbench's, or a `_rank_eval` body."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -9,13 +10,13 @@ from msgspec import Raw, Struct, field
 
 from monitor.formats.events import Id, Judgment
 from monitor.formats.json_records import cause_of
+from monitor.formats.json_values import LARGEST_VALUE
 from monitor.formats.judgments.entries import Entries, Entry, Reading, grade_of
 from monitor.sources.files import Unreadable
 
-LARGEST_DOCUMENT = 2**29
-
-_LIST = re.compile(rb'"(?:query_doc_pairs|judgmentRatings|requests)"\s*:\s*\[')
-_BYTE = re.compile(r"\(byte (\d+)\)")
+_LIST = re.compile(rb'"(query_doc_pairs|judgmentRatings|requests)"\s*:\s*\[')
+_FIRST_ELEMENT = re.compile(_LIST.pattern + rb'\s*(\{\s*"\w+")')
+_BYTE = re.compile(r" \(byte (\d+)\)")
 _CONSOLE_LINE = re.compile(rb"\s*(?:GET|POST) .*")
 _QUERY_PARAMS = ("query_string", "query", "query_text", "queryText", "keywords", "q", "text")
 _BY_FIELD = ("match", "match_phrase", "match_phrase_prefix", "match_bool_prefix")
@@ -69,43 +70,53 @@ def is_document(head: bytes) -> bool:
     return bool(_LIST.search(head)) and b'"grade"' not in head.partition(b"[")[0]
 
 
-def read(chunks: Iterable[bytes], reading: Reading) -> Entries:
-    document = _decode(chunks)
-    document = document.source or document
-    readers: list[tuple[str, type[Struct], Callable[[str, Any, Reading], Iterable[Entry]]]] = [
-        ("query_doc_pairs", _Pair, _of_pair),
-        ("judgmentRatings", _WorkbenchQuery, _of_query),
-        ("requests", _Request, _of_request),
-    ]
-    if all(getattr(document, key) is None for key, _, _ in readers):
-        raise Unreadable("expected `query_doc_pairs`, `judgmentRatings` or `requests` at the top of the JSON")
-    for key, shape, entries_of in readers:
-        decode = msgspec.json.Decoder(shape).decode
-        for index, element in enumerate(getattr(document, key) or ()):
-            place = f"{key}[{index}]"
-            try:
-                yield from entries_of(place, decode(element), reading)
-            except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
-                yield place, cause_of(error)
-            except ValueError as error:
-                yield place, str(error)
+def read(head: bytes, chunks: Iterable[bytes], reading: Reading) -> Entries:
+    key = _LIST.findall(head)[0].decode()
+    shape, entries_of = _READERS[key]
+    decode = msgspec.json.Decoder(shape).decode
+    for index, element in enumerate(_elements(chunks, key)):
+        place = f"{key}[{index}]"
+        try:
+            yield from entries_of(place, decode(element), reading)
+        except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+            yield place, cause_of(error)
+        except ValueError as error:
+            yield place, str(error)
 
 
-def _decode(chunks: Iterable[bytes]) -> _Document:
-    text = bytearray()
+def _elements(chunks: Iterable[bytes], key: str) -> Iterator[Raw]:
+    """Takes whole elements out of the list as they come, so that the document is never held.
+
+    Where the first element's opening recurs, another may start. It does if all before it is valid JSON.
+    """
+    text, taken_lines, wanted = bytearray(), 0, 0
     for chunk in chunks:
         text += chunk
-        if len(text) > LARGEST_DOCUMENT:
-            raise Unreadable(
-                f"it is larger than {LARGEST_DOCUMENT >> 20} MiB; split it, or write it as a table"
-            )
+        if len(text) > LARGEST_VALUE:
+            break
+        if len(text) > wanted and (first := _FIRST_ELEMENT.search(text)):
+            start, stop = first.start(2), text.rfind(first[2])
+            piece = bytes(text[start:stop])
+            with contextlib.suppress(ValueError, RecursionError):
+                yield from msgspec.json.decode(b"[%s{}]" % piece, type=list[Raw])[:-1]
+                taken_lines += piece.count(b"\n")
+                del text[start:stop]
+            wanted = 2 * len(text)
     if request_line := _CONSOLE_LINE.match(text):
         del text[: request_line.end()]
     try:
-        return msgspec.json.decode(text, type=_Document)
+        document = msgspec.json.decode(text, type=_Document)
     except (ValueError, RecursionError) as error:
-        byte = _BYTE.search(str(error))
-        raise Unreadable(cause_of(error), text.count(b"\n", 0, int(byte[1])) + 1 if byte else None) from None
+        if byte := _BYTE.search(cause := cause_of(error)):
+            line = taken_lines + text.count(b"\n", 0, int(byte[1])) + 1
+            raise Unreadable(cause[: byte.start()], line) from None
+        too_large = len(text) > LARGEST_VALUE
+        raise Unreadable(
+            f"an entry is larger than {LARGEST_VALUE >> 20} MiB" if too_large else cause
+        ) from None
+    if (rest := getattr(document.source or document, key)) is None:
+        raise Unreadable(f"expected `{key}` at the top of the JSON")
+    yield from rest
 
 
 def _of_pair(place: str, pair: _Pair, reading: Reading) -> list[Entry]:
@@ -154,7 +165,7 @@ def _of_request(place: str, request: _Request, reading: Reading) -> Entries:
 def _texts_in(body: object, parent: str = "") -> Iterator[str]:
     """What a search body asks for in full text.
 
-    >>> list(_texts_in({"query": {"bool": {"must": [{"match": {"title": "lamp"}}], "filter": {"match": {"a": "b"}}}}}))
+    >>> list(_texts_in({"bool": {"must": [{"match": {"title": "lamp"}}], "filter": {"match": {"a": "b"}}}}))
     ['lamp']
     """
     if isinstance(body, list):
@@ -168,3 +179,10 @@ def _texts_in(body: object, parent: str = "") -> Iterator[str]:
                 yield value
             elif key not in _NOT_THE_QUERY:
                 yield from _texts_in(value, key)
+
+
+_READERS: dict[str, tuple[type[Struct], Callable[[str, Any, Reading], Iterable[Entry]]]] = {
+    "query_doc_pairs": (_Pair, _of_pair),
+    "judgmentRatings": (_WorkbenchQuery, _of_query),
+    "requests": (_Request, _of_request),
+}
