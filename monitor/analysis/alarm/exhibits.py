@@ -120,7 +120,7 @@ def _thinned(shelves: list[Shelf]) -> Shelf:
     ages = np.frexp((times.max() - times) // MINUTE)[1].astype(np.int64) // 2
     groups = distinct(queries + ages * 2**32 + ages)[1]
     fresh = np.zeros(len(rows), bool)
-    fresh[distinct(groups * 0x9E3779B1 + rows["list"] * 0x100000001)[0]] = True
+    fresh[distinct((groups << 32) + groups + rows["list"])[0]] = True
     kept = np.zeros(len(rows), bool)
     _first_of_each(groups, fresh, np.zeros(len(rows), np.int64), kept)
     at = np.flatnonzero(kept)

@@ -22,7 +22,7 @@ from monitor.base.times import DAY, HOUR, MINUTE
 
 BLOCK = 10 * MINUTE  # long enough to hold a visit, whose searches are alike
 # A busy series watches for the largest drop early. The smallest waits until the baselines have filled.
-EARLY_AGE, EARLY_SEARCHES = HOUR, 3000
+EARLY_AGE, EARLY_SEARCHES = HOUR, 1000
 ARMED_AGE, ARMED_SEARCHES = DAY, 200
 FULL_AGE = 7 * DAY
 LEAST_MEAN, LEAST_VARIANCE = 0.001, 1e-4
