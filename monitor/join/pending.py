@@ -81,7 +81,7 @@ class Pending:
         return _holds_any(self.store, search_ids)
 
     def release(self, chosen: Bools) -> Ints:
-        """Stop holding the chosen records. Returns their rows, which stay as they are until the next `add`."""
+        """Stop holding the chosen records. Returns their rows, which last until the next `add`."""
         store = self.store
         released = np.flatnonzero(chosen & (store.due != GONE))
         store.due[released] = GONE

@@ -72,7 +72,7 @@ def finished(reporter, events):
 
 
 def _feed(kafka, topics, seed, stop):
-    """Two seconds of events at a time, each to any partition. No record waits in the producer for a later one."""
+    """A second of events at a time, which is within `lateness`, each to any partition."""
     chance, sent = random.Random(seed), []
     producer = kafka.producer({"enable.idempotence": True, "reconnect.backoff.max.ms": 500})
     traffic = Traffic(seed=seed, rate=30, start=wall_clock() - 2 * DAY, pages=True, keystrokes=True)
@@ -107,7 +107,8 @@ def upset_and_check(broker, upsets, broker_restarts, client, seed):
                     kind = ("kill", "pause", "leave", "join")[upset % 4]
                     _upset(group, workers, kind, chance)
                     done[kind] += 1
-                    assert scored <= (scored := watching.metrics().scored), "a counter went back"
+                    before, scored = scored, watching.metrics().scored
+                    assert before <= scored, "a counter went back"
             finally:
                 stop.set()
             sent = feeding.result()
@@ -142,9 +143,7 @@ def _upset(group, workers, kind, chance):
 def main(upsets="50", broker_restarts="2", client="kafka-python", seed="1"):
     with tempfile.TemporaryDirectory() as scratch, Broker(scratch) as broker:
         figures = upset_and_check(broker, int(upsets), int(broker_restarts), client, int(seed))
-    print(
-        f"{upsets} upsets and {broker_restarts} broker restarts with {client}: the totals are exact; {figures}"
-    )
+    print(f"{upsets} upsets, {broker_restarts} broker restarts, {client}: the totals are exact; {figures}")
 
 
 if __name__ == "__main__":

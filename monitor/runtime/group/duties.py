@@ -102,7 +102,7 @@ class Scoring:
 
 
 class Keeping:
-    """Folds the ledger into a snapshot, so that `total` outlives the entries. The owner of share 0 does it."""
+    """Folds the ledger into a snapshot, so that `total` outlives the entries. It goes with share 0."""
 
     name = "snapshots"
 
