@@ -1,7 +1,7 @@
 """`searchmon serve`."""
 
+import os
 import signal
-import sys
 
 import click
 
@@ -28,7 +28,7 @@ from monitor.settings.service import ServiceSettings
 )
 def serve(settings: Settings) -> None:
     """Score events from Kafka and HTTP, and export the scores to Prometheus."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until the service has a handler of its own
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # until the service has a handler of its own
 
     if settings.role != "all":
         from monitor.runtime.group.roles import serve_role

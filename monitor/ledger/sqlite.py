@@ -5,6 +5,8 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+import zstandard
+
 from monitor.base.errors import UserError
 from monitor.base.stored import pack, unpack
 from monitor.ledger.entry import Commit, Entry
@@ -13,7 +15,8 @@ from monitor.ledger.writes import WriteFailed, is_idle
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
-PRAGMA journal_size_limit = 4194304;
+PRAGMA journal_size_limit = 1048576;
+PRAGMA wal_autocheckpoint = 250;
 CREATE TABLE IF NOT EXISTS worker_state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, entry BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS snapshot (id INTEGER PRIMARY KEY, dump BLOB NOT NULL);
@@ -21,6 +24,7 @@ CREATE TABLE IF NOT EXISTS snapshot (id INTEGER PRIMARY KEY, dump BLOB NOT NULL)
 _SIZES = "SELECT count(*), total(length(entry)), (SELECT total(length(dump)) FROM snapshot) FROM entries"
 # A start folds every entry, so their number is bounded as well as their size.
 _MOST_ENTRIES = 1000
+_LEVEL = 1  # of compression
 _SMALLEST_COMPACTION_BYTES = 2**20
 
 
@@ -36,7 +40,7 @@ class SqliteLedger:
         self._idle_row: int | None = None
 
     def commit(self, commit: Commit) -> None:
-        entry, changes = pack(commit.entry), commit.changes.items()
+        entry, changes = zstandard.compress(pack(commit.entry), _LEVEL), commit.changes.items()
         idle = is_idle(commit.entry)
         replaced = self._idle_row if idle else None  # so that an idle service does not grow its ledger
         with self._transaction() as database:
@@ -56,7 +60,7 @@ class SqliteLedger:
         """Replace the entries, all folded by now, with a reporter's dump, once they outweigh the last one."""
         outweigh = self._entry_bytes > max(self._snapshot_bytes, _SMALLEST_COMPACTION_BYTES)
         if outweigh or self._entries > _MOST_ENTRIES:
-            snapshot = dump()
+            snapshot = zstandard.compress(dump(), _LEVEL)
             with self._transaction() as database:
                 database.execute("DELETE FROM entries")
                 database.execute("REPLACE INTO snapshot VALUES (1, ?)", (snapshot,))
@@ -66,10 +70,12 @@ class SqliteLedger:
         return dict(self._rows("SELECT key, value FROM worker_state"))
 
     def snapshot(self) -> bytes | None:
-        return next((dump for _, dump in list(self._rows("SELECT id, dump FROM snapshot"))), None)
+        dumps = [zstandard.decompress(dump) for _, dump in self._rows("SELECT id, dump FROM snapshot")]
+        return dumps[0] if dumps else None
 
     def entries(self) -> Iterator[Entry]:
-        return (unpack(entry, Entry) for _, entry in self._rows("SELECT id, entry FROM entries ORDER BY id"))
+        rows = self._rows("SELECT id, entry FROM entries ORDER BY id")
+        return (unpack(zstandard.decompress(entry), Entry) for _, entry in rows)
 
     def close(self) -> None:
         self._database.close()

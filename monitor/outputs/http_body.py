@@ -1,25 +1,30 @@
 """A posted body to a block of lines, one record each."""
 
+import contextlib
 import gzip
 import io
 import itertools
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
+from monitor.base.errors import UserError
+from monitor.formats.json_records import BOM
 from monitor.formats.json_values import json_values, spans_lines
+from monitor.formats.mapped_csv import csv_records
+from monitor.settings import Settings
 from monitor.sources.files import Unreadable
 
 _GZIP = b"\x1f\x8b"
-_BOM = b"\xef\xbb\xbf"
 _ARRAY_START = re.compile(rb"\s*\[")
 _HEAD_BYTES = 2**16
 # No event is shorter. Without a bound on their number, tiny records would cost many times the body's memory.
 _SHORTEST_RECORD_BYTES = 32
+_MOST_GROWTH = 4  # of CSV, whose every row repeats the header once it is a record
 
 
 class Refusal(Exception):
@@ -39,20 +44,27 @@ def too_large(most_bytes: int) -> Refusal:
     return Refusal(413, f"the request is larger than {most_bytes} bytes (max_request_bytes)")
 
 
-def read_body(body: bytes, most_bytes: int) -> Body:
+def read_body(body: bytes, settings: Settings) -> Body:
     r"""
-    >>> read_body(b'{"a": 1}\n\nnot JSON', 1000)
+    >>> read_body(b'{"a": 1}\n\nnot JSON', Settings())
     Body(block=b'{"a": 1}\n\nnot JSON\n', numbers=range(1, 4))
-    >>> read_body(b'[{"a":\n1}, 7]', 1000)
+    >>> read_body(b'[{"a":\n1}, 7]', Settings())
     Body(block=b'{"a": 1}\n7\n', numbers=range(1, 3))
     """
-    body = (_inflate(body, most_bytes) if body.startswith(_GZIP) else body).removeprefix(_BOM)
+    most_bytes = settings.max_request_bytes
     most_records = max(1000, most_bytes // _SHORTEST_RECORD_BYTES)
-    try:
+    body = (_inflate(body, most_bytes) if body.startswith(_GZIP) else body).removeprefix(BOM)
+    with contextlib.suppress(ValueError, RecursionError):
         return _as_lines(_one_value(body, most_records))
-    except (ValueError, RecursionError):
-        if spans_lines(body[:_HEAD_BYTES]):
-            return _several_values(body, most_records)
+    try:
+        if spans_lines(head := body[:_HEAD_BYTES]):  # indented objects, or an array with a broken element
+            return _gather(json_values([body]), most_records, most_bytes)
+        if table := csv_records(head, [body], settings):
+            return _gather(table[1], most_records, most_bytes)
+    except Unreadable as error:
+        raise Refusal(400, f"line {error.line}: {error}" if error.line else str(error)) from None
+    except UserError as error:
+        raise Refusal(400, str(error)) from None
     block = body if body.endswith(b"\n") else body + b"\n"
     lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
     _check_count(lines, most_records)
@@ -83,16 +95,16 @@ def _one_value(body: bytes, most_records: int) -> list[bytes]:
     return list(map(bytes, msgspec.json.decode(body, type=list[msgspec.Raw])))
 
 
-def _several_values(body: bytes, most_records: int) -> Body:
-    """Indented objects one after another, or an array with a broken element, which is lost alone."""
-    try:
-        found = list(itertools.islice(json_values([body]), most_records + 1))
-    except Unreadable as error:
-        raise Refusal(413, str(error)) from None
-    _check_count(len(found), most_records)
-    lines = [line for line, _ in found]
-    in_lines = _as_lines([value for _, value in found])
-    return in_lines._replace(numbers=lines) if len(set(lines)) == len(lines) else in_lines
+def _gather(found: Iterable[tuple[int, bytes]], most_records: int, most_bytes: int) -> Body:
+    lines, records, size = [], [], 0
+    for line, record in found:
+        lines.append(line)
+        records.append(record)
+        _check_count(len(records), most_records)
+        if (size := size + len(record)) > _MOST_GROWTH * most_bytes:
+            raise Refusal(413, f"as JSON, the rows are larger than {_MOST_GROWTH} times max_request_bytes")
+    body = _as_lines(records)
+    return body._replace(numbers=lines) if len(set(lines)) == len(lines) else body
 
 
 def _as_lines(values: list[bytes]) -> Body:

@@ -70,7 +70,7 @@ class Intake:
         if not receipt.set_running_or_notify_cancel():
             return 0
         try:
-            group.append(_Posted(read_body(body, self._settings.max_request_bytes), receipt))
+            group.append(_Posted(read_body(body, self._settings), receipt))
         except Exception as error:
             receipt.set_exception(error)
             return 0

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from aiohttp import web
 
 from monitor.base.errors import UserError
+from monitor.outputs import page
 from monitor.outputs.http import json_response
 from monitor.outputs.http_body import Refusal
 from monitor.outputs.http_status import Status
@@ -38,8 +39,6 @@ class ReadRoutes:
         self._reporting = ThreadPoolExecutor(1, "report")
 
     def routes(self) -> list[web.RouteDef]:
-        from monitor.outputs import page
-
         return [
             web.get("/metrics", self._metrics),
             *health_routes(self._status),

@@ -53,19 +53,21 @@ class Service:
             self._folder = closing.enter_context(contextlib.closing(StateFolder(path)))
             self._ledger = closing.enter_context(contextlib.closing(SqliteLedger(self._folder.ledger)))
             self.reporter = Reporter(settings, self._ledger.snapshot())
-            for entry in self._ledger.entries():
-                self.reporter.fold(entry)
             self._intake = closing.enter_context(contextlib.closing(Intake(settings, clock)))
             reads = ReadRoutes(self.reporter, self.status)
             closing.callback(reads.close)
             events = EventsRoute(
                 settings, self._intake, lambda: self._loop.write_problem if self._loop else None
             )
-            self._server.start([*events.routes(), *reads.routes()])
+            with self.reporter.lock:  # health checks answer while it folds, and a scrape waits for all of it
+                self._server.start([*events.routes(), *reads.routes()])
+                closing.callback(self._server.close)  # first, so that the posts under way are still answered
+                log.info("listening on %s (the page; /metrics; POST /v1/events)", self._server.url)
+                log.info("%s state in %s", "new" if self._folder.is_new else "resuming the", path)
+                for entry in self._ledger.entries():
+                    self.reporter.fold(entry)
             self._closing = closing.pop_all()
         self.url = self._server.url
-        log.info("listening on %s (the page; /metrics; POST /v1/events)", self.url)
-        log.info("%s state in %s", "new" if self._folder.is_new else "resuming the", path)
 
     def status(self) -> Status:
         if self._loop:
@@ -80,8 +82,8 @@ class Service:
             self._logs: list[Inbox | KafkaSource] = [self._inbox]
             if self._link:
                 self._logs.append(KafkaSource(self._link, stream))
-            for source in self._logs:
-                source.restore(stored)
+            for own in self._logs:
+                own.restore(stored)
         except OSError as error:
             raise UserError(f"cannot open {self._folder.inbox}: {error.strerror}") from None
         sources: list[Source] = [*self._logs, *self._extra_sources]
@@ -111,7 +113,6 @@ class Service:
         self._wake.set()
 
     def close(self) -> None:
-        self._server.close()  # first, so that the posts under way are still stored and answered
         self._closing.close()
 
     def _store(self, commit: Commit) -> None:

@@ -47,7 +47,6 @@ class Loop:
         self._store = store
         self._clock = clock
         self._has_judgment_files = bool(settings.judgments)
-        self._judgments_problem: str | None = None
         self._judgment_files = JudgmentFiles(settings)
         stream.worker.judgments.replace_files(self._judgment_files.load())
         self._drops = DropLog()
@@ -66,7 +65,9 @@ class Loop:
         parts = {name: not problem for name, problem in problems.items()}
         ready = all(parts.values())  # also with a judgment file that has gone bad: the old one serves
         if self._has_judgment_files:
-            problems["judgments"], parts["judgments"] = self._judgments_problem, not self._judgments_problem
+            parts["judgments"] = not self._judgment_files.problem
+            # The cause may quote the file, and the health checks need no token.
+            problems["judgments"] = self._judgment_files.problem and "a judgment file is broken; see the log"
         return Status(ready=ready, problems=list(filter(None, problems.values())), lag=self._lag, parts=parts)
 
     def run(self, stop: threading.Event, wake: threading.Event) -> None:
@@ -132,8 +133,6 @@ class Loop:
         if self._judgment_files.changed():
             try:
                 self.stream.worker.judgments.replace_files(self._judgment_files.load())
-                self._judgments_problem = None
                 log.info("read the changed judgment files")
             except UserError as error:
-                self._judgments_problem = "a judgment file cannot be read; the log says why"
                 log.warning("%s; the judgments read before stay in use", error)

@@ -3,6 +3,7 @@
 import dataclasses
 
 from monitor.base.times import DAY
+from monitor.runtime.reporter import Reporter
 from monitor.runtime.stream import Stream
 from monitor.settings import Settings
 from monitor.sources.port import Progress, Records
@@ -17,8 +18,10 @@ _EVENTS = (
 
 def warm_up(settings: Settings) -> None:
     """Score one search in a stream that is then thrown away."""
-    stream, count = Stream(dataclasses.replace(Settings(), measure=settings.measure), {}), len(_EVENTS)
+    plain = dataclasses.replace(Settings(), measure=settings.measure)
+    stream, reporter, count = Stream(plain, {}), Reporter(plain), len(_EVENTS)
     stream.read(Records("warm-up", None, _EVENTS, range(count), [DAY] * count), DAY)
     for day in (1, 2, 3):
         stream.tick({"warm-up": Progress(count, count)}, True, day * DAY)
-        stream.commit()
+        reporter.fold(stream.commit().entry)
+    reporter.report()

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from monitor.ledger.entry import Commit, Entry
@@ -5,8 +7,12 @@ from monitor.ledger.sqlite import SqliteLedger
 from monitor.ledger.writes import WriteFailed
 
 
+def noise(size):
+    return random.Random(size).randbytes(size)
+
+
 def commit(number, changes=None, size=10):
-    entry = Entry("all", number, None, 0, 0, {"read/click": 1}, [], [], {"padding": bytes(size)})
+    entry = Entry("all", number, None, 0, 0, {"read/click": 1}, [], [], {"padding": noise(size)})
     return Commit(entry, changes or {})
 
 
@@ -40,7 +46,7 @@ def test_compaction_writes_no_more_than_the_entries_did_and_the_size_levels_off(
 
     def dump():
         dumps.append(number)
-        return bytes(snapshot_size)
+        return noise(snapshot_size)
 
     for number in range(80):
         ledger.commit(commit(number, size=entry_size))

@@ -32,6 +32,15 @@ def test_every_spelling_of_a_body_gives_the_same_scores(service, name):
     assert (metrics.read, metrics.scored, metrics.score("RR")) == (6, 3, 0.5)
 
 
+def test_mapped_csv_with_its_header(service):
+    rules = [{"type": "search", "search_id": "id", "query": "q", "latency_ms": "ms"}]
+    running = service(mapping=rules, max_request_bytes=1000)
+    answer = running.post(b"id,q,ms\r\n1,lamp,4\r\n2,desk,slow\r\n3,rug,\r\n").json()
+    assert (answer["accepted"], [each["line"] for each in answer["rejected"]]) == (2, [3])
+    assert running.drain().metrics().scored == 2
+    assert running.post(b"id,q,ms\n" + b"1,a,1\n" * 160).status == 413
+
+
 def test_one_indented_object_and_an_empty_body(service):
     running = service()
     assert running.post(json.dumps(search(1), indent=2).encode()).json()["accepted"] == 1

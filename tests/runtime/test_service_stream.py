@@ -165,7 +165,7 @@ def test_judgment_files_are_read_again_when_they_change(service, tmp_path, caplo
 
     def score_after_writing(text, number):
         path.write_text(text)
-        running.settle().post([search(number, running.clock.now, query="lamp")])
+        running.settle().settle().post([search(number, running.clock.now, query="lamp")])
         return running.drain().advance(0).metrics().score("RR", basis="judgments", window="5m")
 
     judgment = '{"type":"judgment","query":"lamp","doc_id":"%s","grade":%s}\n'
@@ -175,3 +175,7 @@ def test_judgment_files_are_read_again_when_they_change(service, tmp_path, caplo
     running.advance(HOUR)
     assert score_after_writing("{ half written", 2) == 0.5
     assert "the judgments read before stay in use" in caplog.text
+    assert (
+        running.metrics().values("searchmon_part_up", part="judgments"),
+        running.get("/-/ready").status,
+    ) == ([0], 200)

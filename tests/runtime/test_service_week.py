@@ -8,6 +8,9 @@ from monitor.simulator.traffic import Traffic
 from tests.support.service import START
 
 STEP = HOUR
+# At this low rate the capped tables that cover all time (unjudged pairs, position bias, the periods of
+# an experiment) are far from full after a day.
+STILL_FILLING_BYTES = 7 * 2**20
 
 
 def test_a_week_of_traffic_leaves_memory_disk_and_series_level_after_the_first_day(service, tmp_path):
@@ -28,10 +31,11 @@ def test_a_week_of_traffic_leaves_memory_disk_and_series_level_after_the_first_d
                 days.append((tracemalloc.get_traced_memory()[0], largest_disk, series))
     finally:
         tracemalloc.stop()
-    print(days)
     assert running.metrics().scored > 100_000
-    for figure in zip(*days, strict=True):
-        assert max(figure[1:]) <= 1.2 * figure[1], days
+    memory, disk, series = zip(*days[1:], strict=True)
+    assert max(memory) <= memory[0] + STILL_FILLING_BYTES, days
+    assert max(disk) <= disk[0] + STILL_FILLING_BYTES, days
+    assert max(series) <= 1.02 * series[0], days
 
 
 def _step(pair):

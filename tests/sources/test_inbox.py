@@ -1,5 +1,6 @@
 import threading
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
@@ -132,6 +133,17 @@ def test_a_full_inbox_takes_records_again_once_it_is_trimmed(reopen):
     inbox.trim({PARTITION: 20})
     append(inbox, [20], 1)
     assert read_all(inbox) == [(20, b"record 20", 1)]
+
+
+def test_the_last_of_the_disk_is_left_to_the_ledger(reopen, monkeypatch):
+    inbox, usage = reopen(), SimpleNamespace(total=2**40, free=2**26 - 1)
+    monkeypatch.setattr(module.shutil, "disk_usage", lambda folder: usage)
+    with pytest.raises(OSError, match="No space left"):
+        append(inbox, [0], 1)
+    assert "No space left" in inbox.problem
+    usage.free += 1
+    append(inbox, [1], 1)
+    assert (inbox.problem, read_all(inbox)) == (None, [(0, b"record 1", 1)])
 
 
 def test_a_paused_inbox_shows_its_lag(reopen):

@@ -117,6 +117,23 @@ def test_aborted_and_open_transactions_are_not_read_and_the_lag_reaches_zero(kaf
     assert reading.to_the_end(3) == [b"kept", b"", b"open"]
 
 
+def test_the_gaps_that_compaction_leaves_are_not_missed_records(own_broker, read):
+    def read_anew():
+        kafka.send(topic, [b"again"], key=b"same")  # only a segment that has been closed is compacted
+        reading = read(topic, kafka=own_broker.address)
+        return reading if b"replaced" not in reading.to_the_end() else None
+
+    with Kafka(own_broker.address) as kafka:
+        eager = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
+        topic = kafka.topic(config=eager)
+        kafka.send(
+            topic, [b"a", b"replaced", b"b", b"replaced"], key=lambda v: v.replace(b"replaced", b"same")
+        )
+        reading = wait_for(read_anew)
+    offsets = [offset for records in reading.records for offset in records.offsets]
+    assert (reading.values[:2], offsets[:2], reading.counts) == ([b"a", b"b"], [0, 2], {})
+
+
 def test_start_from_applies_to_the_first_start_only(kafka, read):
     topic = kafka.topic(2)
     kafka.send(topic, [b"old"], partition=0, timestamp=START - 8 * DAY)
