@@ -12,9 +12,9 @@ import click
 
 from monitor.base.errors import SettingError
 from monitor.base.times import MINUTE, NEVER, SECOND, format_duration, parse_duration
-from monitor.cli.options import with_settings
+from monitor.cli.options import Command, with_settings
 from monitor.settings import Settings, load
-from monitor.settings.fields import assignment, count, duration, number
+from monitor.settings.fields import Parser, assignment, count, duration, number
 from monitor.settings.service import ListenSettings
 from monitor.simulator.traffic import DEFAULT_START, MAX_RATE, Fault, Traffic
 
@@ -62,7 +62,7 @@ def _start(written: str) -> int:
     return start
 
 
-def _option(flag: str, parse: Callable[[Any], Any], metavar: str, help: str, **more: Any) -> Any:
+def _option(flag: str, parse: Parser, metavar: str, help: str, **more: Any) -> Callable[[Command], Command]:
     return click.option(flag, type=parse, metavar=metavar, help=help, show_default=True, **more)
 
 

@@ -81,8 +81,8 @@ def bot_searches(block: Block) -> Rows:
 def refinements(block: Block) -> Rows:
     """One search in ten is repeated a few seconds later, by a user who finds less that way."""
     rng = block.rng("refinements")
-    again: Rows = block.searches[rng.random(len(block.searches)) < 0.1]
-    again = again[~shop().misspelt[again["query"]]]
+    chosen = rng.random(len(block.searches)) < 0.1
+    again: Rows = block.searches[chosen & ~shop().misspelt[block.searches["query"]]]
     again["key"] = rng.integers(2**63, size=len(again))
     again["time"] += rng.integers(4 * SECOND, 6 * SECOND, len(again))
     return again
