@@ -19,7 +19,6 @@ from monitor.simulator.traffic import Traffic
 from tests.support.kafka import CLIENTS, Kafka
 
 FILLING = 170  # seconds of traffic, sent at full speed
-SETTLING = 10
 MEASURED = 30
 STEPS_PER_SECOND = 5
 
@@ -46,23 +45,21 @@ def measure(cluster: Kafka, rate: int, partitions: int) -> Iterator[tuple[object
                 producer.produce(topic, line, partition=next(turns))
             producer.flush()
             sent += services["HTTP"].send(lines)
+        for service in services.values():
+            service.wait_until_read(sent)
 
     with contextlib.ExitStack() as stack:
         source = ("--kafka", cluster.address, "--topic", topic, "--kafka-client")
         services = {client: stack.enter_context(served(*source, client, *room)) for client in CLIENTS}
         services["HTTP"] = stack.enter_context(served(*room))
         send(FILLING, live=False)
-        for service in services.values():
-            service.wait_until_read(sent)
-        send(SETTLING, live=True)
-        before, began, sent_before = [service.cpu() for service in services.values()], time.monotonic(), sent
+        before, sent_before = [service.cpu() for service in services.values()], sent
         send(MEASURED, live=True)
-        elapsed = time.monotonic() - began
         used = [service.cpu() - cpu for service, cpu in zip(services.values(), before, strict=True)]
         for (name, service), cpu in zip(services.items(), used, strict=True):
             disk = sum(path.stat().st_size for path in Path(service.state_dir).rglob("*")) / 2**20
-            events, pending = (sent - sent_before) / elapsed, service.metrics().pending
-            yield rate, partitions, name, events, pending, cpu / elapsed, service.peak_mb(), disk
+            events, pending = (sent - sent_before) / MEASURED, service.metrics().pending
+            yield rate, partitions, name, events, pending, cpu / MEASURED, service.peak_mb(), disk
 
 
 @click.command()

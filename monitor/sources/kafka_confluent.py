@@ -1,5 +1,6 @@
 """The Kafka port on confluent-kafka."""
 
+import concurrent.futures
 import contextlib
 import itertools
 import uuid
@@ -71,7 +72,7 @@ class Admin(Client):
             for name, answer in self.client.describe_topics(
                 asked, request_timeout=port.TIMEOUT_MS / 1000
             ).items():
-                failure = answer.exception()
+                failure = self._failure(answer)
                 if failure and (code := failure.args[0].code()) > 0:  # the library's own codes are negative
                     raise Unavailable.topic(name, code, failure.args[0].str())
                 topic = self.result(answer)
@@ -93,9 +94,16 @@ class Admin(Client):
         return {partition: offset for partition, offset in found.items() if offset >= 0}
 
     def result(self, future: Any) -> Any:
-        future.exception()
-        self.client.poll(0)  # runs the error callback
+        self._failure(future)
         return future.result()
+
+    def _failure(self, future: Any) -> Any:
+        # `request_timeout` does not cover the requests that list_offsets sends to each broker.
+        concurrent.futures.wait([future], 1.2 * port.TIMEOUT_MS / 1000)
+        self.client.poll(0)  # runs the error callback
+        if not future.done():
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+        return future.exception()
 
     def close(self) -> None:
         del self.client  # the library disconnects when the last reference goes

@@ -26,15 +26,16 @@ POLL_RECORDS = 4096
 # The first that matches what a client reported names the cause.
 _CAUSES = {
     r"UnsupportedSaslMechanism|Unsupported SASL mechanism": "the broker does not offer this kafka_sasl",
-    r"IllegalSaslState|not valid given the current SASL state": "this port takes no SASL; unset kafka_user",
+    r"IllegalSaslState|not valid in current SASL state": "this port takes no SASL; unset kafka_user",
     r"SaslAuthenticationFailed|Authentication failed": "authentication failed: wrong user or password",
-    r"(?i)certificate.verify.failed": "the broker's certificate is not trusted; see kafka_ca_file",
+    r"(?i)certificate.verify.failed": "the broker's certificate is not trusted, or has another name",
     r"(?i)alert (bad.certificate|certificate.\w+|unknown.ca)": "the broker refused the client certificate",
     r"(?i)connection refused|ECONNREFUSED": "connection refused",
     r"(?i)resolve|DNS": "the host name does not resolve",
     r"(?i)handshake": "the TLS handshake failed; is this a TLS port?",
-    r"during the login": "authentication failed, most likely for a wrong user or password",
+    r"during the login": "authentication failed: wrong user or password, or the port wants TLS",
     r"(?i)disconnected|reset by peer|Invalid (frame|response)": "the broker hung up; is it TLS or SASL?",
+    r"(?i)timed.?out|timeout": "no answer in time; the broker is stuck, or this port wants TLS or SASL",
 }
 
 

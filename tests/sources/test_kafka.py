@@ -224,6 +224,17 @@ def test_a_missing_topic_is_named_is_not_created_and_is_read_once_it_is_there(ka
     assert reading.to_the_end() == [b"here"]
 
 
+def test_a_broker_that_stops_answering_is_noticed(own_broker, read, monkeypatch):
+    with Kafka(own_broker.address) as kafka:
+        reading = read(topic := kafka.topic(), kafka=own_broker.address)
+        reading.to_the_end()
+        with monkeypatch.context() as patch, own_broker.frozen():
+            patch.setattr(kafka_port, "TIMEOUT_MS", 300)
+            reading.until_problem("no answer in time")
+        kafka.send(topic, [b"later"])
+        assert reading.to_the_end(1) == [b"later"]
+
+
 def test_sasl_and_tls(own_broker, read):
     login = {"kafka_user": USER, "kafka_password": PASSWORD}
     trust = {"kafka_ca_file": own_broker.ca_file}

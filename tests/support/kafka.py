@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+import signal
 import socket
 import subprocess
 import uuid
@@ -56,6 +57,16 @@ class Broker:
 
     def stop(self):
         subprocess.run([LAUNCHER, self.folder, str(self.port), "stop"], check=True)
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """It keeps its connections and answers nothing, as behind a broken network."""
+        pid = int((self.folder / "pid").read_text())
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
 
     def __enter__(self):
         self.start()
