@@ -83,7 +83,8 @@ class WorstObserver(Forgetful):
     def observe(self, scored: Scored) -> None:
         cells = self._cells(scored)
         count = cells.numbering.distinct
-        search, query, start, sums = (column[:count] for column in cells[1:])
+        search, query, start = cells.search[:count], cells.query[:count], cells.start[:count]
+        sums = cells.sums[:count]
         sent = np.full(count, not self._live)
         for index, name in enumerate(LISTS):
             kept = np.flatnonzero(sums[:, index, 0])
