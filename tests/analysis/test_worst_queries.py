@@ -1,3 +1,4 @@
+import contextlib
 import random
 from collections import Counter, defaultdict
 
@@ -6,7 +7,9 @@ import pytest
 
 from monitor.analysis import worst
 from monitor.analysis.worst import HeavyHitters
+from monitor.base.stored import pack
 from monitor.join.searches import SEARCH, Searches
+from monitor.ledger.sqlite import SqliteLedger
 from monitor.scoring.frequent import SLOTS, FrequentQueries
 from tests.support.core import Live, click, offline_report, search
 
@@ -112,9 +115,12 @@ def test_a_rare_query_and_a_user_reach_neither_the_ledger_nor_a_report(service, 
     events = searches("my secret illness", 4, user_id="alice", results=()) + searches("garden lamp", 5)
     running.post([event | {"timestamp": running.clock.now} for event in events])
     running.drain()
-    ledger = b"".join(path.read_bytes() for path in (tmp_path / "state").glob("ledger*"))
     paths = ("/v1/report", "/page/data", "/v1/judgments/todo")
-    for kept in (ledger, running.service.reporter.dump(), *(running.get(path).body for path in paths)):
+    answers = [running.get(path).body for path in paths]
+    running.stop()
+    with contextlib.closing(SqliteLedger(tmp_path / "state" / "ledger.sqlite")) as ledger:  # it is compressed
+        stored = pack([list(ledger.entries()), ledger.snapshot(), dict(ledger.worker_state())])
+    for kept in (stored, running.service.reporter.dump(), *answers):
         assert b"garden lamp" in kept
         assert b"secret" not in kept
         assert b"alice" not in kept
