@@ -84,16 +84,21 @@ class AlarmObserver(Forgetful):
         self._feeds: list[Feed] = []
 
     def observe(self, scored: Scored) -> None:
+        if not self._watches:
+            return
         rows, nth = scored.searches.rows, self._frequent.of(scored.searches).nth
         order = np.empty(len(rows), np.int64)
         left_out = _order(rows, scored.now - self._least_age, order)
-        if left_out == len(rows) or not self._watches:
+        if left_out == len(rows):
             return
         chosen = np.argsort(order, kind="stable")[left_out:]
         count, words = len(chosen), scored.searches.words
         out = _Columns(
-            *(np.empty(count, SEARCH), np.empty(count, np.int64)),
-            *(np.empty(count, SAMPLE), np.empty(count, np.int64), np.empty(len(words), np.int64)),
+            searches=np.empty(count, SEARCH),
+            lists=np.empty(count, np.int64),
+            samples=np.empty(count, SAMPLE),
+            sampled=np.empty(count, np.int64),
+            words=np.empty(len(words), np.int64),
         )
         samples, used = _gather(rows, words, nth, order, chosen, out)
         names, segments = _segments(scored, chosen)

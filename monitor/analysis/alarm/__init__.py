@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from monitor.analysis.alarm.episodes import trimmed
 from monitor.analysis.alarm.exhibits import Exhibits, Shelf
 from monitor.analysis.alarm.lost_feedback import LostFeedback
 from monitor.analysis.alarm.queue import Queue, Run, StoredQueue
@@ -32,7 +33,7 @@ from monitor.settings.core import ALL, Window
 from monitor.windows.segments import Segment
 
 # With known baselines and Gaussian noise a factor of 1 would keep the budget. This allows for learning them.
-_ALLOWANCE = 3
+_ALLOWANCE = 1.5
 _LONGEST_FADE = 3 * MINUTE  # nearly all feedback comes within this, however long its window
 _LATE_FEEDBACK_WITHIN = HOUR  # of an episode's end, it can still explain it
 _HISTORY_LIVE, _HISTORY_OF_FILES = 100, 10_000  # ended episodes per measure
@@ -87,7 +88,8 @@ class Alarms:
             for watcher in self._watchers:
                 watcher.expire(view.end)
                 self._blame_lost_feedback(watcher, previous_end)
-                del watcher.closed[: -self._history], watcher.edits[: -self._history]
+                watcher.closed = trimmed(watcher.closed, self._history)
+                del watcher.edits[: -self._history]
 
     def report(self, window: Window | None, view: View) -> dict[str, Any]:
         """The history is the same for every window: an alarm is rare, and stays of interest."""
@@ -98,7 +100,9 @@ class Alarms:
         return {
             "alarms": alarm_records(self._watchers, view.markers),
             "alarm_notices": notice_records(self._watchers, view.markers, view.end),
-            "alarm_status": [status_record(watcher, view.end) for watcher in self._watchers],
+            "alarm_status": [
+                status_record(each, view.end, self._queue.capped_share) for each in self._watchers
+            ],
         }
 
     def gauges(self, view: View) -> Iterator[Record]:

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from monitor.analysis.alarm.exhibits import Exhibit
 from monitor.base.times import HOUR, NEVER
 from monitor.settings.core import ALL
 from monitor.windows.segments import Segment
@@ -16,14 +17,11 @@ _TIE = 1 + 1e-6
 
 
 class Culprit(Struct):
-    query: str
+    exhibit: Exhibit
     searches: int
     loss: float
     before: float
     since: float
-    results_before: list[str] | None
-    results_since: list[str] | None
-    search_ids: list[str]
 
 
 class Episode(Struct):
@@ -70,3 +68,15 @@ def leaders(episodes: Sequence[Episode]) -> list[int]:
         if leader[index] == index:
             found.append(index)
     return leader
+
+
+def trimmed(ended: list[Episode], most: int) -> list[Episode]:
+    """One incident in many segments must not push the others out, so those that lead are the last to go."""
+    if len(ended) <= most:
+        return ended
+    leading = set()
+    for cause in {each.cause for each in ended}:
+        alike = [index for index, each in enumerate(ended) if each.cause == cause]
+        leading |= {alike[leader] for leader in leaders([ended[index] for index in alike])}
+    kept = sorted(range(len(ended)), key=lambda index: (index in leading, index))[-most * 3 // 4 :]
+    return [ended[index] for index in sorted(kept)]

@@ -32,7 +32,7 @@ _USUAL_HALF_LIFE = 3 * DAY
 _RARE_HALF_LIFE = 2 * DAY
 _PRIOR_SEARCHES = 20
 _OUTLIER = 16  # times the variance
-_DIP_SQUARED_ERRORS = 5
+_PLAIN_DIP = 2.3  # standard errors
 _DIP_LEARNED_PER_WEEK = 0.05  # from an hour in which the alarm fired
 
 
@@ -46,9 +46,10 @@ def open_slice(all_series: Series, series: int, time: int, armed: Ints) -> None:
     # Rare queries score lower than the rest, and lower still at some hours.
     rare, hour = all_series.rare, time // HOUR % 24
     overall = (rare[series, 24, 1] + 0.5) / (rare[series, 24, 0] + 1)
-    row.prior = (rare[series, hour, 1] + _PRIOR_SEARCHES * overall) / (
-        rare[series, hour, 0] + _PRIOR_SEARCHES
-    )
+    weight, total = rare[series, hour, 0], rare[series, hour, 1]
+    if row.age < DAY:  # this hour has no past yet, and would learn a drop at once: lean on the last
+        weight, total = weight + rare[series, (hour - 1) % 24, 0], total + rare[series, (hour - 1) % 24, 1]
+    row.prior = (total + _PRIOR_SEARCHES * overall) / (weight + _PRIOR_SEARCHES)
 
 
 @step
@@ -131,7 +132,7 @@ def _next_hour(all_series: Series, series: int, hour: int) -> None:
 
 @step
 def _dip(all_series: Series, series: int, first: int, stop: int, stride: int) -> float:
-    """How far those hours lay below the baselines, less what noise explains."""
+    """How far those hours may have lain below the baselines; 0 unless they plainly did."""
     count = loss = 0.0
     for hour in range(first, stop, stride):
         searches = all_series.hours[series, hour % HISTORY_HOURS, 0]
@@ -141,4 +142,5 @@ def _dip(all_series: Series, series: int, first: int, stop: int, stride: int) ->
     if loss <= 0 or count == 0:
         return 0.0
     noise = all_series.sums[series, USUAL, SQUARE] / max(all_series.sums[series, USUAL, COUNT], 1e-9)
-    return loss / count - _DIP_SQUARED_ERRORS * noise / loss  # type: ignore[no-any-return]
+    error = math.sqrt(noise / count)
+    return loss / count + error if loss / count > _PLAIN_DIP * error else 0.0

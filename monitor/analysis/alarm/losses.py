@@ -25,12 +25,12 @@ class Losses(Struct):
         new = logged[first:stop]
         queries, which = np.unique(np.concatenate([self.queries, new["query"]]), return_inverse=True)
         parts = np.concatenate([self.sums, [np.ones(len(new)), new["loss"], new["value"]]], axis=1)
-        sums = np.array([np.bincount(which, part) for part in parts])
+        sums = np.array([np.bincount(which, part) for part in parts], np.float64)
         kept = np.argsort(-(sums[0] + sums[1]), kind="stable")[:_MOST_QUERIES]
         return Losses(until, queries[kept], sums[:, kept])
 
     def ranked(self, variance: float) -> Ints:
-        """The queries that lost, most first. Where a few explain the drop, those within noise are left out."""
+        """Those that lost, most first. Where a few explain the drop, those within noise are left out."""
         searches, loss, _ = self.sums
         errors = loss / np.sqrt(searches * variance)
         least = _LIKELY if loss[errors > _PLAIN].sum() > loss.sum() / 3 else 0
@@ -44,7 +44,7 @@ def by_series(log: Log, wanted: list[int]) -> dict[int, Rows]:
     rows = log.rows[: log.size[0]]
     rows = rows.compress(np.isin(rows["series"], wanted, kind="table"))
     rows = rows.take(np.argsort(rows["series"], kind="stable"))
-    bounds = np.searchsorted(rows["series"].copy(), [wanted, np.add(wanted, 1)]).T.tolist()
+    bounds = np.searchsorted(rows["series"].copy(), np.add(wanted, [[0], [1]])).T.tolist()
     return {series: rows[first:stop] for series, (first, stop) in zip(wanted, bounds, strict=True)}
 
 

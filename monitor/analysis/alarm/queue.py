@@ -17,6 +17,8 @@ _COUNT_BITS = 4
 _STAMP_MASK = 2**12 - 1
 _MOST_WAITING = 2**19  # past it, the slowest worker is no longer waited for
 _MOST_RUNS = 64
+_RAW = "V16"  # a search or a reading: numpy copies plain bytes many times faster than records
+_RECENT_SEARCHES = 2000
 
 
 class Run(Struct):
@@ -54,12 +56,14 @@ class StoredQueue(Struct):
     used_until: int
     users: Links
     counts: np.ndarray
+    capped_share: float
 
 
 class Queue:
     def __init__(self) -> None:
         self._runs: list[Run] = []
         self._used_until = 0
+        self.capped_share = 0.0  # of recent searches
         self._counts = np.zeros(2**USER_BITS, np.uint16)  # per user: which window, and its searches
 
     def add(self, run: Run) -> None:
@@ -69,7 +73,7 @@ class Queue:
             self._runs = [_merged(self._runs)]
 
     def take(self, until: int) -> list[tuple[Run, Bools]]:
-        """The slices that end by then, in runs of whole slices. With each, which searches are within the cap."""
+        """Runs of the whole slices that end by then, and which of their searches are within the cap."""
         if sum(len(run) for run in self._runs if run.time(0) >= until) > _MOST_WAITING:
             self._runs = [_merged(self._runs)]
             until = self._runs[0].time(-_MOST_WAITING // 2) + SLICE
@@ -86,22 +90,26 @@ class Queue:
         stamp = (self._used_until - 1) // CAP_WINDOW & _STAMP_MASK
         users = np.flatnonzero(self._counts >> _COUNT_BITS == stamp).astype(np.int32)
         users = users[self._counts[users] > 0]
-        return StoredQueue(self._runs, self._used_until, users, self._counts[users])
+        return StoredQueue(self._runs, self._used_until, users, self._counts[users], self.capped_share)
 
     def load(self, stored: StoredQueue) -> None:
         self._runs, self._used_until = stored.runs, stored.used_until
         self._counts[stored.users] = stored.counts
+        self.capped_share = stored.capped_share
 
     def _within_cap(self, run: Run) -> Bools:
         within = np.empty(len(run), bool)
         _cap(run.searches, self._counts, within)
+        pace = 1 - 0.5 ** (len(run) / _RECENT_SEARCHES)
+        self.capped_share += pace * (1 - np.count_nonzero(within) / len(run) - self.capped_share)
         return within
 
 
 def _in_order(runs: list[Run]) -> list[Run]:
     """Mostly one run follows another, and then only the slice where they meet is copied."""
     runs.sort(key=lambda run: run.time(0))
-    done, rest = [], runs[0]
+    done: list[Run] = []
+    rest = runs[0]
     for at, run in enumerate(runs[1:], start=1):
         first = run.time(0) // SLICE * SLICE
         if rest and rest.time(-1) >= first + SLICE:
@@ -116,12 +124,12 @@ def _in_order(runs: list[Run]) -> list[Run]:
 
 
 def _merged(runs: list[Run]) -> Run:
-    searches = np.concatenate([run.searches.view("V16") for run in runs]).view(runs[0].searches.dtype)
+    searches = np.concatenate([run.searches.view(_RAW) for run in runs]).view(runs[0].searches.dtype)
     order = np.argsort(searches["order"], kind="stable")
     readings = {}
     for key in {key for run in runs for key in run.readings}:
         parts = [run.readings[key] if key in run.readings else _no_readings(len(run)) for run in runs]
-        readings[key] = np.concatenate([part.view("V16") for part in parts]).take(order).view(READING)
+        readings[key] = np.concatenate([part.view(_RAW) for part in parts]).take(order).view(READING)
     return Run(searches.take(order), stacked([run.series for run in runs]).take(order, axis=0), readings)
 
 

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias, get_args
 
 from monitor.analysis.alarm import learning
 from monitor.analysis.alarm.episodes import Cause, Culprit, Episode, leaders
+from monitor.analysis.alarm.queue import SEARCHES_PER_USER
 from monitor.analysis.alarm.scan import EDITS_APART
 from monitor.analysis.alarm.state import COUNT, EVERYONE, IN_BLOCK, SIZES, USUAL, VALUE
 from monitor.analysis.alarm.watcher import Watcher
@@ -17,10 +18,14 @@ Markers: TypeAlias = Sequence[tuple[int, str]]
 
 _DIGITS = 4
 _MARKERS = 5
+_MOSTLY_CAPPED = (
+    f"The alarm leaves out most searches: it takes {SEARCHES_PER_USER} of one user_id in ten minutes. If many"
+    " people share an id, such as 'anonymous', send none for them."
+)
 _MEANINGS: dict[Cause, str] = {
     "feedback_stopped": "Feedback stopped while searches went on, with their usual results. Check click"
     " tracking and its shipper. Ranking is not watched on clicks until feedback is back.",
-    "feedback_late": "The score fell, but so much feedback came late or found no search that this explains it."
+    "feedback_late": "The score fell, but so much feedback came late or found no search as to explain it."
     " Check the shipper's lag and the search ids, or raise --lateness or --feedback-window.",
     "unjudged_results": "The score fell because new results have no judgments. They may be better or worse:"
     " judge them to find out.",
@@ -57,7 +62,7 @@ def notice_records(watchers: Sequence[Watcher], markers: Markers, end: int | Non
     return records
 
 
-def status_record(watcher: Watcher, end: int | None) -> Record:
+def status_record(watcher: Watcher, end: int | None, capped_share: float) -> Record:
     """How far all traffic's series has learned, and how many segments are watched."""
     rows, sums = watcher.series.rows, watcher.series.sums
     age, armed, last = (int(rows[EVERYONE][name]) for name in ("age", "armed", "last"))
@@ -80,6 +85,7 @@ def status_record(watcher: Watcher, end: int | None) -> Record:
         "learning_until": None if wait is None else format_time(last + wait),
         "segments_watched": watched,
         "segments_learning": int((rows["last"][1:] > 0).sum()) - watched,
+        "warning": _MOSTLY_CAPPED if capped_share > 0.75 else None,
     }
 
 
@@ -187,12 +193,12 @@ def _value(watch: Watch, value: float) -> float:
 
 def _culprit(watch: Watch, culprit: Culprit) -> Record:
     return {
-        "query": culprit.query,
+        "query": culprit.exhibit.query,
         "searches": culprit.searches,
         "loss": round(culprit.loss, _DIGITS),
         "before": _value(watch, culprit.before),
         "since": _value(watch, culprit.since),
-        "results_before": culprit.results_before,
-        "results_since": culprit.results_since,
-        "search_ids": culprit.search_ids,
+        "results_before": culprit.exhibit.before,
+        "results_since": culprit.exhibit.since,
+        "search_ids": culprit.exhibit.search_ids,
     }

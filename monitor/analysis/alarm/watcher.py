@@ -125,15 +125,22 @@ class Watcher:
                     break
                 if shown := self._exhibits.of(losses.queries[at], series, before, episode.changed_at, until):
                     means = (total + loss) / searches, total / searches
-                    episode.queries.append(Culprit(shown.query, round(searches), loss, *means, *shown[1:]))
+                    episode.queries.append(Culprit(shown, round(searches), loss, *means))
 
     def dump(self) -> StoredWatcher:
         places = np.flatnonzero(self._baselines["day"])
         return StoredWatcher(
-            list(self.series),
-            *(places, self._baselines.take(places), len(self._baselines)),
-            *(self._log.rows[: self._log.size[0]], len(self._log.rows)),
-            *(self.drops, self._losses, self.silences, self.edits, self.closed),
+            series=list(self.series),
+            places=places,
+            baselines=self._baselines.take(places),
+            table_size=len(self._baselines),
+            logged=self._log.rows[: self._log.size[0]],
+            log_size=len(self._log.rows),
+            drops=self.drops,
+            losses=self._losses,
+            silences=self.silences,
+            edits=self.edits,
+            closed=self.closed,
         )
 
     def load(self, stored: StoredWatcher) -> None:
@@ -159,7 +166,7 @@ class Watcher:
             return np.flatnonzero(signals & signal).tolist()
 
         for series in having(state.STOPPED):
-            self.silences[series] = self._open(series, int(rows[series]["silent_since"]), now)
+            self.silences[series] = Episode(self._name(series), int(rows[series]["silent_since"]), now)
             self.silences[series].cause = "feedback_stopped"
             self.silences[series].strength = float(self.series.sums[series, USUAL, state.COUNT])
             rows["stopped"][series] = 1
@@ -175,7 +182,9 @@ class Watcher:
         for series in having(state.FIRED):
             if rows[series]["phase"] == state.SUSPECT:
                 rows["phase"][series] = FIRING
-                episode = self.drops[series] = self._open(series, int(rows[series]["changed_at"]), now)
+                episode = self.drops[series] = Episode(
+                    self._name(series), int(rows[series]["changed_at"]), now
+                )
                 episode.queries_from = max(episode.changed_at, int(rows[series]["logged_from"]))
                 self._losses[series] = Losses(episode.queries_from)
 
@@ -189,9 +198,6 @@ class Watcher:
 
     def _name(self, series: int) -> Segment:
         return self._segments[series] or ("", "")
-
-    def _open(self, series: int, changed_at: int, now: int) -> Episode:
-        return Episode(self._name(series), changed_at, now)
 
     def _close(self, episode: Episode, now: int, outcome: Outcome) -> None:
         episode.cleared_at, episode.outcome = now, outcome

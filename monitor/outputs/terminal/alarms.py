@@ -37,6 +37,7 @@ def alarm_texts(report: Record, settings: Settings) -> Iterator[RenderableType]:
     for notice in report["alarm_notices"]:
         yield Group(_headline("Not ranking", notice, notice["also_in"], "bold yellow"), notice["text"])
     states = [_status(status) for status in report["alarm_status"] if status["state"] != "no_data"]
+    states += {status["warning"] for status in report["alarm_status"] if status["warning"]} if states else []
     if states:
         yield Group(
             Text("Alarm's status" if incidents else "No alarm", style="bold"), *map(printable, states)

@@ -56,7 +56,7 @@ function culprits(alarm) {
   if (!alarm.queries.length) return muted("No query that was searched five times stands out.");
   const [key, most] = [keyOf(alarm), alarm.queries[0].loss];
   const columns = [
-    { title: "Query (open it for its results)", value: (row) => row.query, show: (_, row) => culprit(key, row) },
+    { title: "Query", value: (row) => row.query, show: (_, row) => culprit(key, row) },
     { title: "Searches", value: (row) => row.searches },
     { title: "Before", value: (row) => row.before, show: format.score },
     { title: "Since", value: (row) => row.since, show: format.score },
@@ -119,20 +119,24 @@ page.section({
     if (!all.length && !notices.length && !states.length) return null;
     const firing = all.filter((each) => each.open);
     return [
-      firing.map((alarm) => card(alarmTitle(alarm), null, alarmBody(alarm))),
+      firing.length ? h("div", { class: "grid pairs" }, firing.map((alarm) => card(alarmTitle(alarm), null, alarmBody(alarm)))) : null,
       notices.filter((each) => !each.cleared_at).map((notice) => card(noticeTitle(notice), null, noticeBody(notice))),
       history(all.filter((each) => !each.open), notices.filter((each) => each.cleared_at)),
       muted(firing.length ? "" : "No alarm is firing. ", states.map(standing).join(" ")),
+      states[0]?.warning ? h("p", { class: "warn" }, states[0].warning) : null,
     ].flat();
   },
   banner({ report }) {
-    const firing = incidents(report).filter((each) => each.open);
-    const lead = firing.reduce((first, each) => (each.fired_at < first.fired_at ? each : first), firing[0]);
+    const all = incidents(report);
+    const firing = all.filter((each) => each.open);
+    const [lead] = firing;
+    const watching = report.alarm_status.some(({ state }) => state === "watching") && !report.alarm_notices.some((each) => !each.cleared_at);
     const queries = lead?.queries.slice(0, 3).map(({ query }) => `“${query}”`).join(", ");
-    const more = firing.length > 1 ? ` Also: ${firing.filter((each) => each !== lead).slice(0, 3).map(alarmTitle).join("; ")}.` : "";
+    const more = firing.length > 1 ? ` Also: ${firing.slice(1, 4).map(alarmTitle).join("; ")}.` : "";
     return [
       lead && { level: "bad", title: alarmTitle(lead), text: `${change(lead)} since ${format.time(lead.changed_at)}${queries ? `, most in ${queries}` : ""}.${more}` },
       ...report.alarm_notices.filter((each) => !each.cleared_at).slice(0, 2).map((notice) => ({ level: "warn", title: noticeTitle(notice), text: "This is not put down to ranking." })),
+      !lead && watching && { level: "good", title: "No alarm is firing", text: all.length ? `Earlier ones: ${all.length}.` : "Queries score as they did in their own past." },
     ].filter(Boolean);
   },
 });

@@ -1,0 +1,180 @@
+"""The regression alarm on simulated traffic: false alarms, delay beside river, culprits, and cost."""
+
+import copy
+import math
+import statistics
+import sys
+import zlib
+from datetime import datetime
+
+import click
+import numpy as np
+
+from benchmarks import alarm_rivals as rivals
+from benchmarks.alarm_site import Conditions, Fault, Site, Traffic, query_text
+from benchmarks.comparison import report
+from benchmarks.harness import peers_log, table
+from monitor.base.times import DAY, HOUR, SECOND, SLICE
+
+MONTH = 30 * DAY
+LONGEST_TRIAL = 28 * HOUR
+BETWEEN_TRIALS = 10 * HOUR + 7 * SLICE  # so that faults begin at all hours
+# Runs, and months in each. Every run begins with nothing learned.
+QUIET = {
+    "daily query mix": (Conditions(), 8, 3),
+    "judged measure": (Conditions(judged=True), 4, 3),
+    "weekly cycle": (Conditions(weekly=True), 6, 4),
+    "query turnover (14 days)": (Conditions(query_life=14 * DAY), 6, 3),
+    "table eviction (2,048 baselines)": (Conditions(baselines=2048), 6, 3),
+    "54 segments": (Conditions(segments=True), 6, 3),
+    "4 bots a day": (Conditions(bots_a_day=4), 6, 3),
+    "4 workers and bots": (Conditions(workers=4, bots_a_day=4), 4, 3),
+    "0.02 searches a second": (Conditions(rate=0.02), 20, 12),
+    "20 searches a second": (Conditions(rate=20), 4, 1),
+    "200 searches a second": (Conditions(rate=200), 2, 1),
+}
+STARTS = {
+    "0.3 searches a second": (Conditions(rate=0.3), 300),
+    "2 searches a second": (Conditions(), 150),
+    "54 segments": (Conditions(segments=True), 90),
+    "20 searches a second": (Conditions(rate=20), 30),
+}
+# The most searches that the alarm may take, as a multiple of river's best.
+DELAY_TARGETS = {"daily": {0.02: 0.5, 0.05: 0.5, 0.10: 0.6}, "flat": {0.02: 1.5, 0.05: 1.5, 0.10: 1.5}}
+MIXES = {"daily": Conditions(), "flat": Conditions(daily_mix=0.0)}
+
+
+def found_in(site: Site) -> list[dict]:
+    """Every segment's alarm counts, and so does every notice."""
+    found = site.report()
+    return found["alarms"] + found["alarm_notices"]
+
+
+def false_alarms(conditions: Conditions, runs: int, length: int) -> int:
+    first = zlib.crc32(repr(conditions).encode()) >> 12  # so that no two conditions share their noise
+    return sum(len(found_in(Site(seed, conditions).run(length))) for seed in range(first, first + runs))
+
+
+def trials(conditions: Conditions, count: int):
+    """One site without a fault, stopped `count` times once it has learned for eight days."""
+    site = Site(1000, conditions).run(8 * DAY)
+    while count:
+        if all(each["cleared_at"] for each in found_in(site.run(BETWEEN_TRIALS))):
+            count -= 1
+            yield site
+
+
+def until_alarm(site: Site, fault: Fault) -> tuple[float, Site]:
+    """The searches from the fault to the alarm, and the site a moment after it."""
+    faulty, times, step = site.fork(fault), [], int(1000 / site.traffic.conditions.rate) * SECOND
+    for batch in faulty.traffic.batches(LONGEST_TRIAL, step):
+        faulty.take(batch)
+        times.append(batch.rows["time"])
+        if fired := [each for each in faulty.report()["alarms"] if not each["cleared_at"]]:
+            moment = datetime.fromisoformat(fired[0]["fired_at"]).timestamp() * SECOND
+            return int(np.count_nonzero(np.concatenate(times) < moment)), faulty
+    return math.inf, faulty
+
+
+def own_delays(conditions: Conditions, drops, count: int) -> dict[float, float]:
+    delays = [[until_alarm(site, Fault(drop))[0] for drop in drops] for site in trials(conditions, count)]
+    return dict(zip(drops, np.median(delays, axis=0).tolist(), strict=True))
+
+
+def rival_delays(conditions: Conditions, drops, count: int) -> dict[float, dict[str, float]]:
+    months = 12
+    tuned = rivals.tuned(rivals.values(Traffic(2000, conditions), months * MONTH), months, adwin_months=3)
+    traffic, delays = Traffic(1000, conditions), {drop: {name: [] for name in tuned} for drop in drops}
+    for trial in range(count):
+        quiet = rivals.values(traffic, BETWEEN_TRIALS + (0 if trial else 8 * DAY))
+        for rival in tuned.values():
+            rival.drops(quiet)
+        for drop in drops:
+            faulty = copy.deepcopy(traffic)
+            faulty.fault = Fault(drop)
+            values = rivals.values(faulty, LONGEST_TRIAL)
+            for name, rival in tuned.items():
+                delays[drop][name].append(rivals.delay(rival, values))
+    return {drop: {name: statistics.median(each) for name, each in delays[drop].items()} for drop in drops}
+
+
+def culprits_found(conditions: Conditions, count: int) -> float:
+    """Five of the day pool's 30 commonest queries lose all clicks: their share of the top five on firing."""
+    rng, shares = np.random.default_rng(0), []
+    for site in trials(conditions, count):
+        ranks = (1 + rng.choice(30, 5, replace=False)).tolist()
+        delay, faulty = until_alarm(site, Fault(1.0, tuple(ranks)))
+        named = (
+            [] if delay == math.inf else [each["query"] for each in faulty.report()["alarms"][0]["queries"]]
+        )
+        shares.append(len({*named[:5]} & {*map(query_text, ranks)}) / 5)
+    return statistics.mean(shares)
+
+
+def quiet_part() -> bool:
+    rows = []
+    for name, (conditions, runs, months) in QUIET.items():
+        count = false_alarms(conditions, runs, months * MONTH)
+        rows.append([name, f"{runs} × {months}", count, count / runs / months])
+        click.echo(f"{name}: {count} in {runs * months} months", err=True)
+    table("False alarms (at most 1 per 30 days)", ["traffic", "runs × months", "alarms", "per 30 days"], rows)
+    return all(row[-1] <= 1 for row in rows)
+
+
+def start_part() -> bool:
+    rows = []
+    for name, (conditions, runs) in STARTS.items():
+        sites = (Site(seed, conditions).run(2 * HOUR) for seed in range(min(runs, 20)))
+        delay = statistics.median(until_alarm(site, Fault(0.2))[0] for site in sites)
+        rows.append([name, runs, false_alarms(conditions, runs, DAY), delay])
+    columns = ["traffic", "first days", "false alarms", "searches to find a 20% drop after 2 h"]
+    table("The first day", columns, rows)
+    return sum(row[2] for row in rows) <= sum(row[1] for row in rows) / 30
+
+
+def delay_part(count: int = 100) -> bool:
+    rows = []
+    for mix, targets in DELAY_TARGETS.items():
+        own, theirs = own_delays(MIXES[mix], targets, count), rival_delays(MIXES[mix], targets, count)
+        for drop, target in targets.items():
+            best, adwin = min(theirs[drop], key=theirs[drop].get), list(theirs[drop].values())[-1]
+            ratio = own[drop] / theirs[drop][best]
+            rows.append([mix, f"{drop:.0%}", own[drop], best, theirs[drop][best], adwin, ratio, target])
+    columns = ["query mix", "drop", "searchmon", "river's best", "its delay", "ADWIN", "ratio", "target"]
+    table(f"Median searches until a drop is found, {count} trials each", columns, rows)
+    return all(row[-2] <= row[-1] for row in rows)
+
+
+def culprit_part(count: int = 60) -> bool:
+    share = culprits_found(Conditions(), count)
+    table("Five broken queries", ["trials", "share in the top five", "target"], [[count, share, 0.75]])
+    return share >= 0.75
+
+
+def cost_part() -> bool:
+    log = peers_log()
+    without, with_alarm = report(log, "--alarm", "none").cpu, report(log).cpu
+    row = [without, with_alarm, with_alarm / without, 1.1]
+    table("CPU seconds of `report` on the peers' log", ["--alarm none", "default", "ratio", "target"], [row])
+    return with_alarm <= 1.1 * without
+
+
+PARTS = {
+    "delay": delay_part,
+    "culprits": culprit_part,
+    "start": start_part,
+    "quiet": quiet_part,
+    "cost": cost_part,
+}
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+def main(parts: tuple[str, ...]) -> None:
+    """Run some parts, or all. Exits 1 if a target is missed."""
+    met = [PARTS[part]() for part in parts or PARTS]
+    sys.exit(not all(met))
+
+
+if __name__ == "__main__":
+    main()

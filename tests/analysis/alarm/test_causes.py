@@ -1,0 +1,128 @@
+"""A broken pipeline or a changed yardstick is not blamed on ranking, and does not hide it either."""
+
+import pytest
+
+from tests.support.alarm import (
+    FAULT_AT,
+    QUERIES,
+    at,
+    causes,
+    judgments,
+    leading,
+    on_mobile,
+    reported,
+    reverse,
+    site,
+    stream,
+    usual,
+)
+from tests.support.core import NOON, Live
+
+
+def unclicked(event):
+    event["click_after"] = None
+
+
+def test_feedback_that_stops():
+    report = reported(site(fault=unclicked))
+    assert (report["alarms"], causes(report)) == ([], [("feedback_stopped", "all")])
+    assert report["alarm_notices"][0]["changed_at"] == at(FAULT_AT)
+    assert report["alarm_status"][0]["state"] == "held"
+
+
+def test_feedback_that_stops_in_one_segment_while_another_gets_worse():
+    assert reported(site(fault=unclicked, where=on_mobile))["alarms"] == []
+    report = reported(site(fault=lambda event: (unclicked if on_mobile(event) else reverse)(event)))
+    assert leading(report) == [("clicks", "desktop")]
+    assert causes(report) == [("feedback_stopped", "mobile")]
+
+
+def test_a_stalled_shipper_never_fires_and_leaves_the_alarm_awake():
+    def worse_later(event):
+        return event["timestamp"] > NOON + 115 * 60_000
+
+    events, fired = site(130, reverse, worse_later), []
+    for event in events:
+        if event["type"] == "click" and FAULT_AT <= (event["timestamp"] - NOON) / 60_000 < FAULT_AT + 10:
+            event["arrives"] = NOON + (FAULT_AT + 10) * 60_000
+    live = Live()
+    report = stream(live, events, between=lambda: fired.extend(live.report()["alarms"]))
+    assert causes(report) == [("feedback_stopped", "all")]
+    assert report["alarm_notices"][0]["outcome"] == "recovered"
+    assert min(each["fired_at"] for each in fired) > at(115)
+    assert leading(report) == [("clicks", "all")]
+
+
+def test_clicks_that_fade_out_on_a_busy_site():
+    """Slow clicks go missing first, so the minutes before the stop look like a drop."""
+    events = site(100, gap=0.2)
+    for number, event in enumerate(events):
+        event["timestamp"] += (event["type"] == "click") * (number * 7919 % 110) * 1000
+    report = reported(
+        [e for e in events if e["type"] != "click" or e["timestamp"] < NOON + FAULT_AT * 60_000]
+    )
+    assert (report["alarms"], causes(report)) == ([], [("feedback_stopped", "all")])
+
+
+def test_half_of_the_feedback_comes_late():
+    events = site(
+        120, lambda event: event.update(click_after=300), lambda event: event["query"] in QUERIES[:10]
+    )
+    report = stream(Live(), events)
+    assert (report["alarms"], causes(report)) == ([], [("feedback_late", "all")])
+
+
+def test_feedback_that_was_always_late_excuses_nothing():
+    events = site(fault=unclicked, where=lambda event: event["query"] in QUERIES[:10])
+    for event in events[::3]:
+        event["timestamp"] += (event["type"] == "click") * 300_000
+    report = stream(Live(), events)
+    assert report["alarms"]
+    assert causes(report) == []
+
+
+@pytest.mark.parametrize("results", [[], ["junk"]])
+def test_no_clicks_on_other_results_is_ranking(results):
+    report = reported(site(fault=lambda event: event.update(results=results)))
+    assert (leading(report), causes(report)) == ([("clicks", "all")], [])
+    assert report["alarms"][0]["queries"][0]["results_since"] == results
+
+
+def test_edited_judgments():
+    report = reported(
+        [*judgments(), *judgments(FAULT_AT, (0, 0, 0, 0, 0, 0, 0, 1, 2, 3), QUERIES[:15]), *site()]
+    )
+    assert (report["alarms"], causes(report)) == ([], [("judgments_edited", "all")])
+    assert report["alarm_notices"][0]["edited_queries"] == 15
+
+
+def test_judgments_sent_again_are_no_edit_and_hide_nothing():
+    report = reported([*judgments(), *judgments(FAULT_AT), *site(fault=reverse)], alarm="judgments:nDCG@10")
+    assert (leading(report), causes(report)) == ([("judgments", "all")], [])
+
+
+def test_newly_judged_queries_that_score_lower_are_no_drop():
+    late = judgments(FAULT_AT, (0, 0, 0, 0, 0, 0, 0, 1, 2, 3), QUERIES[15:])
+    report = reported([*judgments(queries=QUERIES[:15]), *late, *site()])
+    assert report["alarms"] == report["alarm_notices"] == []
+
+
+def test_a_stream_of_judgments_by_search_id_is_watched():
+    events = site(fault=reverse)
+    verdicts = [
+        {"type": "judgment", "search_id": e["search_id"], "timestamp": e["timestamp"], "grade": 1}
+        | {"doc_id": usual(e["query"])[0]}
+        for e in events
+        if e["type"] == "search"
+    ]
+    report = reported([*events, *verdicts], alarm="judgments:nDCG@10")
+    assert (leading(report), causes(report)) == ([("judgments", "all")], [])
+
+
+@pytest.mark.parametrize("new", [1, 2, 10])
+def test_new_results_without_judgments(new):
+    def promote(event):
+        event["results"] = [*(f"new{rank}" for rank in range(new)), *event["results"]][:10]
+
+    report = reported([*judgments(), *site(fault=promote)], alarm="judgments:nDCG@10")
+    assert (report["alarms"], causes(report)) == ([], [("unjudged_results", "all")])
