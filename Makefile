@@ -5,7 +5,7 @@ UV_TO_INSTALL := $(if $(shell command -v uv),,.tools/uv/bin/uv)
 RUN := $(if $(UV_TO_INSTALL),"$(OWN_UV)",uv) run --frozen
 
 .DELETE_ON_ERROR:
-.PHONY: help demo up test lint format generate bench kill-test
+.PHONY: help demo up test lint format generate bench kill-test group-test
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -42,6 +42,9 @@ bench: | $(UV_TO_INSTALL) ## Run the benchmark; ARGS=--help lists its parts
 
 kill-test: | $(UV_TO_INSTALL) ## Kill the service 50 times under traffic, and check its totals
 	$(RUN) python -m tests.support.service_kills $(ARGS)
+
+group-test: | $(UV_TO_INSTALL) ## Kill, pause, add and remove workers under traffic, and check their totals
+	$(RUN) python -m tests.support.group_chaos $(ARGS)
 
 .env:
 	umask 077 && $(PYTHON) -c 'from secrets import token_hex as new; print(f"SEARCHMON_TOKEN={new()}\nGRAFANA_PASSWORD={new(16)}")' >$@

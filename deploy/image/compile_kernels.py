@@ -1,18 +1,31 @@
-"""Fills the cache of kernels, by scoring a simulated shop as a service does."""
+"""Fills the cache of kernels, by scoring the demo's day. Some are needed only once an alarm fires."""
+
+import dataclasses
 
 from monitor.formats.judgment_rows import judgment_rows
+from monitor.join.trail import glimpses
+from monitor.runtime import demo
+from monitor.runtime.reporter import Reporter
+from monitor.runtime.service_warmup import warm_up
 from monitor.runtime.stream import Stream
 from monitor.settings import Settings
 from monitor.simulator import log
-from monitor.simulator.traffic import Traffic
+from monitor.simulator.traffic import DEFAULT_START
 from monitor.sources.port import Progress, Records
 
-stream, read = Stream(Settings(), {}), 0
+settings = Settings()
+warm_up(settings)
+stream, reporter, read = Stream(settings, {}), Reporter(settings), 0
 stream.worker.judgments.replace_files(judgment_rows([])[0])
-for times, lines in log.chunks(Traffic(searches=50_000, ab_test=True, interleave=0.1, randomize=0.1)):
+for times, lines in log.chunks(dataclasses.replace(demo.traffic(DEFAULT_START), duration=demo.HISTORY)):
     if len(lines):
         offsets, now = range(read, read + len(lines)), int(times[-1])
-        stream.read(Records("shop", None, lines.tolist(), offsets, times.tolist()), now)
+        batch = stream.read(Records("shop", None, lines.tolist(), offsets, times.tolist()), now)
         read = offsets.stop
         stream.tick({"shop": Progress(read, read)}, True, now)
-        stream.commit()
+        reporter.fold(stream.commit().entry)
+reporter.report()
+
+# What only the workers of a group use.
+glimpses(batch.rows, batch.words)
+stream.worker.joiner.pending.holds_any(batch.words)

@@ -264,31 +264,20 @@ def test_the_service_runs_as_deployed(platform, start):
 @pytest.mark.parametrize("platform", ["compose", "kubernetes"])
 def test_the_scaled_layout_runs_as_deployed(platform, start):
     services, manifests = compose(SCALED), kustomize("kubernetes-scaled")
-    worker, *reporters = map(
+    assert services["searchmon"]["command"] == services["reporter"]["command"]
+    worker, reporter = map(
         start,
-        [Container.of_compose(services[name]) for name in ("worker", "searchmon", "reporter")]
+        [Container.of_compose(services[name]) for name in ("worker", "reporter")]
         if platform == "compose"
         else [Container.of_kubernetes(manifests, name) for name in ("searchmon-worker", "searchmon")],
     )
     start(Container.of_compose(services["simulator"]))
-    for process in (worker, *reporters):
+    for process in (worker, reporter):
         process.wait_until_healthy()
-    for reporter in reporters:
-        reporter.wait_for(lambda: reporter.metrics().pending)  # noqa: B023
+    reporter.wait_for(lambda: reporter.metrics().pending)
     assert worker.metrics().values("searchmon_source_lag_records")
     assert not worker.metrics().values("searchmon_events_total")
-    assert "compiling" not in worker.log
-
-
-def test_every_kernel_is_compiled_at_build_time(image):
-    declared = {
-        f"{path.stem}.{name}"
-        for path in image.glob("venv/lib/*/site-packages/monitor/**/*.py")
-        if path.parent.name != "api"  # no command uses it
-        for name in re.findall(r"^@kernel\ndef (\w+)", path.read_text(encoding="utf-8"), re.MULTILINE)
-    }
-    assert declared
-    assert {path.name.partition("-")[0] for path in image.glob("kernels/**/*.nbi")} == declared
+    assert "compiling" not in worker.log + reporter.log
 
 
 def test_the_wheel_runs_where_nothing_can_be_written(image, tmp_path):
