@@ -2,14 +2,19 @@
 
 import itertools
 import json
+import statistics
 import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.harness import SEARCHMON, WORK, median, past_startup, peers_log, run, table, write_head
-from tests.support import dialects
+import numpy as np
 
-EVENTS = 400_000
+from benchmarks.harness import REPEATS, WORK, median, peers_log, run, table
+from tests.support import dialects
+from tests.support.files import read_files
+
+EVENTS = 200_000
 QUERIES, PER_QUERY = 20_000, 50
 FOLDER = WORK / "formats"
 _LOAD = """
@@ -23,43 +28,38 @@ print(len(judged.rows))
 """
 
 
-def _events(name: str) -> tuple[Path, Path]:
-    path, head = FOLDER / f"{name}.log", FOLDER / f"{name}.head"
-    if not head.exists():
+def _events(name: str) -> Path:
+    path = FOLDER / f"{name}-{EVENTS}.log"
+    if not path.exists():
         with peers_log().events.open() as log:
             events = map(json.loads, itertools.islice(log, EVENTS))
-            as_csv = name == "csv"
-            path.write_bytes(
-                dialects.as_csv(events) if as_csv else dialects.as_lines(map(getattr(dialects, name), events))
-            )
-        write_head(path, head)
-    return path, head
+            write = getattr(dialects, name, None)
+            path.write_bytes(dialects.as_lines(map(write, events)) if write else dialects.as_csv(events))
+    return path
 
 
 def event_formats() -> None:
-    config = FOLDER / "mapping.toml"
-    config.write_text(f"mapping = '{json.dumps(dialects.MAPPING)}'")
-    rows, scores = [], []
-    for name in ("native", "ubi", "metarank", "mapped", "algolia", "csv"):
-        path, head = _events(name)
-        options = [
-            "--format",
-            "json",
-            "--by",
-            "device",
-            "--by",
-            "locale",
-            "--judgments",
-            peers_log().judgments,
-        ]
-        options += ["--config", config] if name in ("mapped", "csv") else []
-        cost = past_startup([*SEARCHMON, "report", path, *options], [*SEARCHMON, "report", head, *options])
-        rows.append([name, path.stat().st_size / 1e6, cost.cpu, path.stat().st_size / 1e6 / cost.cpu])
-        scores.append([round(score["value"], 9) for score in json.loads(cost.output)["scores"]])
-    columns = ("format", "MB", "CPU s", "MB per CPU s", "share of native")
-    table(f"`report` on {EVENTS:,} events", columns, [[*row, row[3] / rows[0][3]] for row in rows])
-    if any(found != scores[0] for found in scores):
-        sys.exit("the formats give different scores")
+    """The formats take turns in one process, so that a busy spell does not fall on one of them."""
+    common = {"by": ["device", "locale"], "judgments": str(peers_log().judgments)}
+    paths = {name: _events(name) for name in ("native", "ubi", "metarank", "mapped", "algolia", "csv")}
+    seconds: dict[str, list[float]] = {name: [] for name in paths}
+    expected = read_files(paths["native"], **common).report["scores"]
+    for _, (name, path) in itertools.product(range(REPEATS), paths.items()):
+        mapping = dialects.MAPPING if name in ("mapped", "csv") else []
+        started = time.process_time()
+        scores = read_files(path, mapping=mapping, **common).report["scores"]
+        seconds[name].append(time.process_time() - started)
+        if not np.allclose(*([score["value"] for score in some] for some in (scores, expected)), rtol=1e-9):
+            sys.exit(f"{name} gives other scores than native")
+    rows = [
+        (name, path.stat().st_size / 1e6, statistics.median(seconds[name])) for name, path in paths.items()
+    ]
+    native = rows[0][1] / rows[0][2]
+    table(
+        f"`report` on {EVENTS:,} events",
+        ("format", "MB", "CPU s", "MB per CPU s", "share of native"),
+        [(name, size, cpu, size / cpu, size / cpu / native) for name, size, cpu in rows],
+    )
 
 
 def _judged(queries: int) -> Iterator[tuple[str, list[tuple[str, int]]]]:

@@ -1,7 +1,7 @@
 """What the settings make of the free fields and action names of another format."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,9 +10,10 @@ from msgspec import Raw
 from monitor.formats.delimited import plain_name
 from monitor.formats.events import ABSENT, Search
 from monitor.formats.exclusions import QUERY_FIELD, USER_FIELDS
+from monitor.formats.memo import Memo
 from monitor.formats.tags import spelled
 from monitor.settings import Settings
-from monitor.settings.mapping import Refining
+from monitor.settings.mapping import Rule
 
 _NO_VALUE = ("", "false", "0", "null", "none", "[]", "{}")
 _OTHER_NAMES = {"itemclick": "click", "clickthrough": "click", "cart": "addtocart"}
@@ -46,17 +47,20 @@ class Marks(NamedTuple):
 class Attributes:
     """Picks the fields that are asked for by name. No other is kept, since any may become a label."""
 
-    def __init__(
-        self, settings: Settings, experiments: Mapping[str, str] = {}, refined: Iterable[Refining] = ()
-    ) -> None:
+    def __init__(self, settings: Settings, rule: Rule | None = None) -> None:
         dimensions = {key for keys in settings.by for key in keys}
-        self._named = sorted(settings.named_fields - ({QUERY_FIELD, *USER_FIELDS} - dimensions))
-        self._experiments = {**dict(settings.experiment_field), **experiments}
-        self._refining = (*settings.refined_field, *refined)
+        on_the_search = ({QUERY_FIELD, *USER_FIELDS} - dimensions).union(rule.segment if rule else ())
+        self._named = sorted(settings.named_fields - on_the_search)
+        self._experiments = dict(settings.experiment_field) | (rule.experiments if rule else {})
+        self._refining = settings.refined_field + (rule.refined if rule else ())
+        self.of_values = Memo(self._marks)  # given in the order of `wanted`
         self.wanted = sorted({*self._named, *self._experiments.values(), *(r.field for r in self._refining)})
 
     def marks(self, value_of: Callable[[str], Any]) -> Marks:
-        values = {name: flattened(value_of(name)) for name in self.wanted}
+        return self.of_values.one(*map(value_of, self.wanted))
+
+    def _marks(self, *row: object) -> Marks:
+        values = dict(zip(self.wanted, map(flattened, row), strict=True))
         named = {name: values[name] for name in self._named if values[name]}
         variants = {name: values[field] for name, field in self._experiments.items() if values[field]}
         refined = any(values[field].casefold() not in (*_NO_VALUE, *plain) for field, plain in self._refining)

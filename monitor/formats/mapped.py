@@ -26,7 +26,8 @@ from monitor.formats.events import (
 )
 from monitor.formats.json_records import JsonFormat, with_foreign
 from monitor.formats.mapped_values import Faults
-from monitor.formats.paths import EACH, Shape, column, steps_of
+from monitor.formats.memo import Memo
+from monitor.formats.paths import EACH, Columns, Shape, steps_of, values_of
 from monitor.settings import Settings
 from monitor.settings.mapping import Rule
 
@@ -45,7 +46,6 @@ _TELLING_SEARCH = ("search_id", "query results")
 _RAW_FIELDS = ("results", "interleaving")
 _NO_SEARCH = Refused("ignored", "it has no search id, so it follows no search")
 _UNRATED = Refused("ignored", "it has no grade")
-_encode = msgspec.json.Encoder().encode
 
 Column = Callable[[str], list[Any]]
 
@@ -70,12 +70,12 @@ class Mapped(JsonFormat[Any]):
     def convert(self, decoded: list[Any]) -> tuple[list[Any], list[int]]:
         """Every rule that matches a record gives an event."""
         parsed: list[Any] = [None] * len(decoded)
-        of_all = functools.cache(functools.partial(_column, self._shape, decoded))
+        of_all = functools.partial(_column, Columns(self._shape, decoded))
         for reader in self._readers:
             matching = reader.matching(of_all)
             if not (chosen := list(itertools.compress(decoded, matching))):
                 continue
-            events = reader.read(functools.partial(_column, self._shape, chosen))
+            events = reader.read(functools.partial(_column, Columns(self._shape, chosen)))
             for index, event in zip(itertools.compress(itertools.count(), matching), events, strict=True):
                 if (earlier := parsed[index]) is None:
                     parsed[index] = event
@@ -84,21 +84,25 @@ class Mapped(JsonFormat[Any]):
         return with_foreign(parsed)
 
 
-def _column(shape: Shape, records: list[Any], path: str) -> list[Any]:
+def _column(columns: Columns, path: str) -> list[Any]:
     array, _, within = path.partition(EACH)
-    found, elements = column(shape, records, steps_of(array))
+    found = columns.at(steps_of(array))
     if not within:
         return found
-    steps = steps_of(within)
+    elements, steps = columns.shape_of_elements(steps_of(array)), steps_of(within)
 
-    def ids(hits: object) -> object:
-        if type(hits) is list:
-            return column(elements, hits, steps)[0]
-        try:
-            hits = values.embedded(hits or "[]") if isinstance(hits, str) else hits
-        except (ValueError, RecursionError):
-            return False
-        return column(None, hits, steps)[0] if type(hits) is list else None if hits is None else False
+    def ids(hits: object, shape: Shape | None = elements) -> object:
+        """False for what is no list."""
+        if isinstance(hits, str):
+            try:
+                hits, shape = values.embedded(hits or "[]"), None
+            except ValueError:
+                return False
+        if not isinstance(hits, list):
+            return None if hits is None else False
+        for step in steps:
+            hits, shape = values_of(shape, hits, step), shape and shape.objects.get(step)
+        return hits
 
     return list(map(ids, found))
 
@@ -107,25 +111,14 @@ def _present(found: list[Any]) -> list[bool]:
     return [value is not None and value is not ABSENT and value != "" for value in found]
 
 
-def _cached(convert: Callable[..., Any], *columns: list[Any]) -> list[Any]:
-    """`map`, but once for each distinct row. Rows are told apart by their JSON, since 1 == True."""
-    if all(type(value) is str for value in itertools.chain(*columns) if value is not None):
-        return list(map(functools.cache(convert), *columns))
-    known: dict[bytes, Any] = {}
-    return [
-        known[key] if (key := _encode(row)) in known else known.setdefault(key, convert(*row))
-        for row in zip(*columns, strict=True)
-    ]
-
-
 class _RuleReader:
     def __init__(self, rule: Rule, settings: Settings) -> None:
         self._rule, self._event = rule, _EVENTS[rule.type]
         self._action_of = action_reader(settings)
-        self._when = {
-            path: re.compile("|".join(map(fnmatch.translate, globs))) for path, globs in rule.when.items()
-        }
-        self._attributes = Attributes(settings, rule.experiments, rule.refined)
+        self._when = {path: _matcher(globs) for path, globs in rule.when.items()}
+        self._segment = Memo(lambda *row: as_raw(dict(zip(rule.segment, map(flattened, row), strict=True))))
+        self._actions = Memo(self._action)
+        self._attributes = Attributes(settings, rule)
         wanted = self._attributes.wanted if issubclass(self._event, Search) else []
         self._wanted = {name: rule.fields.get(name) or rule.segment.get(name, name) for name in wanted}
         for path in self._wanted.values():
@@ -135,9 +128,7 @@ class _RuleReader:
         self.decoded_paths = [*scalars, *rule.when, *rule.segment.values(), *self._wanted.values()]
 
     def matching(self, column: Column) -> Sequence[object]:
-        tests: list[list[Any]] = []
-        for path, pattern in self._when.items():
-            tests.append(_cached(functools.partial(_matches, pattern), column(path)))
+        tests = [matcher.each(column(path)) for path, matcher in self._when.items()]
         for either in () if self._when else _TELLING.get(self._rule.type, _TELLING_SEARCH):
             paths = [self._rule.paths[name] for name in either.split() if name in self._rule.paths]
             if paths:
@@ -147,13 +138,10 @@ class _RuleReader:
     def read(self, column: Column) -> list[Any]:
         faults: Faults = {}
         fields = {name: self._field(name, column(path), faults) for name, path in self._rule.paths.items()}
-        if keys := list(self._rule.segment):
-            fields["segment"] = _cached(
-                lambda *row: as_raw(dict(zip(keys, map(flattened, row), strict=True))),
-                *map(column, self._rule.segment.values()),
-            )
+        if self._rule.segment:
+            fields["segment"] = self._segment.each(*map(column, self._rule.segment.values()))
         if self._wanted:
-            marks = _cached(self._marks, *map(column, self._wanted.values()))
+            marks = self._attributes.of_values.each(*map(column, self._wanted.values()))
             fields |= zip(Marks._fields, map(list, zip(*marks, strict=True)), strict=True)
         events = list(map(self._event, *self._arguments(fields)))
         for name in self._required:
@@ -196,7 +184,7 @@ class _RuleReader:
             return values.each(name, functools.partial(values.time_in, rule.timestamp_format), found, faults)
         found = values.typed(name, found, faults)
         if name == "action":
-            return list(map(functools.cache(self._action), found))
+            return self._actions.each(found)
         if name == "position" and rule.first_position == 0:
             return [None if position is None else position + 1 for position in found]
         return found
@@ -205,11 +193,10 @@ class _RuleReader:
         name = name and self._rule.actions.get(name.strip().casefold(), name)
         return name and (self._action_of(name) or name)
 
-    def _marks(self, *row: object) -> Marks:
-        return self._attributes.marks(dict(zip(self._wanted, row, strict=True)).get)
 
-
-def _matches(pattern: re.Pattern[str], value: object) -> bool:
+def _matcher(globs: Sequence[str]) -> Memo[bool]:
     """No glob but the empty one matches a missing value."""
-    text = flattened(value).strip().casefold()
-    return bool(pattern.match(text)) and (text != "" or not pattern.match("\0"))
+    match = re.compile("|".join(map(fnmatch.translate, globs))).match
+    return Memo(
+        lambda value: bool(match(text)) if (text := flattened(value).strip().casefold()) else "" in globs
+    )

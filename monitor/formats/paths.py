@@ -1,7 +1,7 @@
 """The values at some paths of many JSON records, as columns. All else in a record is skipped undecoded."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any
 
@@ -60,19 +60,34 @@ class Shape:
         return list[element] | _NO_OBJECT, None  # type: ignore[valid-type]
 
 
-def column(shape: Shape | None, records: Sequence[Any], steps: Steps) -> tuple[list[Any], Shape | None]:
-    """The values, None where missing; and the shape of their elements, if they are arrays of structs."""
-    values = records
-    for step in steps:
-        if shape is None:
-            values, elements = [value.get(step) if type(value) is dict else None for value in values], None
-            continue
-        try:
-            values = list(map(shape.getters[step], values))
-        except AttributeError:
-            values = [
-                shape.getters[step](value if type(value) is shape.struct else shape.empty) for value in values
-            ]
-        elements = shape.arrays.get(step)
-        shape = shape.objects.get(step)
-    return values, elements  # type: ignore[return-value]
+class Columns:
+    """Of records that have this shape, or that are plain JSON values if it is None."""
+
+    def __init__(self, shape: Shape | None, records: list[Any]) -> None:
+        self._shape, self._records = shape, records
+        self._inner: dict[str, Columns] = {}
+
+    def at(self, steps: Steps) -> list[Any]:
+        """None where a record has no such value."""
+        return self._under(steps[0]).at(steps[1:]) if steps else self._records
+
+    def shape_of_elements(self, steps: Steps) -> Shape | None:
+        if len(steps) > 1:
+            return self._under(steps[0]).shape_of_elements(steps[1:])
+        return self._shape.arrays.get(steps[0]) if self._shape else None
+
+    def _under(self, key: str) -> "Columns":
+        if key not in self._inner:
+            inner = self._shape.objects.get(key) if self._shape else None
+            self._inner[key] = Columns(inner, values_of(self._shape, self._records, key))
+        return self._inner[key]
+
+
+def values_of(shape: Shape | None, records: list[Any], key: str) -> list[Any]:
+    if shape is None:
+        return [record.get(key) if type(record) is dict else None for record in records]
+    get = shape.getters[key]
+    try:
+        return list(map(get, records))
+    except AttributeError:
+        return [get(record if type(record) is shape.struct else shape.empty) for record in records]

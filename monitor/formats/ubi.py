@@ -1,6 +1,5 @@
 """User Behavior Insights 1.0 to 1.3, as the OpenSearch and Solr plugins and their clients write it."""
 
-import functools
 import re
 from typing import Any
 
@@ -10,6 +9,7 @@ from msgspec import Raw, Struct, field
 from monitor.formats.attributes import Attributes, Marks, action_reader, as_raw, flattened
 from monitor.formats.events import ABSENT, Click, Id, Impression, Parsed, Refused, Search, Timestamp
 from monitor.formats.json_records import JsonFormat, Keys, cause_of, with_foreign
+from monitor.formats.memo import Memo
 from monitor.settings import Settings
 
 _KEYS = frozenset({"action_name", "user_query", "query_id", "userQuery", "queryId"})
@@ -19,7 +19,6 @@ _has_null = re.compile(rb"null").search
 _has_offset = re.compile(rb'from\\?"\s*:\s*\\?"?[1-9]').search
 _has_application = re.compile(rb"application").search
 _is_empty = re.compile(rb'\[\s*\]|""').fullmatch
-_LONGEST_CACHED = 1000
 
 
 class _Index(Struct, gc=False):
@@ -86,7 +85,8 @@ class Ubi(JsonFormat[_Record]):
         super().__init__(_Record, strict=False)
         self._attributes = Attributes(settings)
         self._action_of = action_reader(settings)
-        self._cached_attributes = functools.lru_cache(1024)(self._read_attributes)
+        self._of_attributes = Memo(self._read_attributes).one
+        self._segment = Memo(lambda application: as_raw({"application": application})).one
 
     def claims(self, keys: Keys) -> bool:
         return not _KEYS.isdisjoint(keys)
@@ -143,12 +143,11 @@ class Ubi(JsonFormat[_Record]):
                 search.offset = paging.start
         application, attributes = record.application, record.query_attributes
         if self._attributes.wanted or (not application and _has_application(attributes)):
-            read = self._cached_attributes if len(attributes) < _LONGEST_CACHED else self._read_attributes
-            older_application, marks = read(bytes(attributes))
+            older_application, marks = self._of_attributes(bytes(attributes))
             application = application or older_application
             marks.put_on(search)
         if application:
-            search.segment = _segment(application)
+            search.segment = self._segment(application)
         return search
 
     def _read_attributes(self, text: bytes) -> tuple[str, Marks]:
@@ -205,8 +204,3 @@ def _at(attributes: object, name: str) -> object:
         return None
     outer, _, inner = name.partition(".")
     return attributes[name] if name in attributes else _at(attributes.get(outer), inner)
-
-
-@functools.lru_cache(64)
-def _segment(application: Id) -> Raw:
-    return as_raw({"application": application})
