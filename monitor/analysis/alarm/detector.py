@@ -30,6 +30,7 @@ from monitor.analysis.alarm.state import (
     add_sums,
     clear_sums,
 )
+from monitor.base.arrays import Row
 from monitor.base.jit import step
 from monitor.base.times import SLICE
 
@@ -50,21 +51,21 @@ _LEAST_USUAL_CLICKS = 100
 @step
 def close_slice(all_series: Series, series: int, rules: Rules, armed: int) -> None:
     """`armed` is the number of series that share the budget."""
-    row, sums = all_series.rows[series], all_series.sums
-    count = sums[series, IN_SLICE, COUNT]
-    if rules.needs_feedback and sums[series, USUAL, CLICKED] >= _LEAST_USUAL_CLICKS:
-        _listen(all_series, series)
+    row = all_series.rows[series]
+    count = row.sums[IN_SLICE, COUNT]
+    if rules.needs_feedback and row.sums[USUAL, CLICKED] >= _LEAST_USUAL_CLICKS:
+        _listen(row)
     if count and row.last >= row.muted_until:
         row.hour_count += count
-        row.hour_residual += sums[series, IN_SLICE, RESIDUAL]
-        sums[series, IN_SLICE, RESIDUAL] += count * row.tolerance
+        row.hour_residual += row.sums[IN_SLICE, RESIDUAL]
+        row.sums[IN_SLICE, RESIDUAL] += count * row.tolerance
         if row.phase == WATCHING:
             learn_rare(all_series, series)
-            add_sums(sums, series, IN_BLOCK, 1.0, IN_SLICE)
+            add_sums(row, IN_BLOCK, 1.0, IN_SLICE)
             if _odds(all_series, series) >= len(SIZES) * rules.threshold * max(armed, 1):
                 _suspect(all_series, series)
         else:
-            _follow(all_series, series)
+            _follow(row)
         if (
             row.phase == SUSPECT
             and row.last + SLICE - row.warm_since >= rules.wait
@@ -72,19 +73,18 @@ def close_slice(all_series: Series, series: int, rules: Rules, armed: int) -> No
         ):
             row.signals |= FIRED
     row.rare_weight = row.rare_total = 0
-    clear_sums(sums, series, IN_SLICE)
+    clear_sums(row, IN_SLICE)
 
 
 @step
-def _listen(all_series: Series, series: int) -> None:
-    row, sums = all_series.rows[series], all_series.sums
-    count, per_search = sums[series, IN_SLICE, COUNT], 1 / sums[series, USUAL, COUNT]
-    other_lists = sums[series, IN_SLICE, SHIFT] - count * sums[series, USUAL, SHIFT] * per_search
-    expected = (count - _PER_OTHER_LIST * other_lists) * sums[series, USUAL, CLICKED] * per_search
+def _listen(row: Row) -> None:
+    count, per_search = row.sums[IN_SLICE, COUNT], 1 / row.sums[USUAL, COUNT]
+    other_lists = row.sums[IN_SLICE, SHIFT] - count * row.sums[USUAL, SHIFT] * per_search
+    expected = (count - _PER_OTHER_LIST * other_lists) * row.sums[USUAL, CLICKED] * per_search
     if row.silence == 0:
         row.silent_since = row.last
     row.silence = min(
-        max(row.silence + expected - _PER_CLICK * sums[series, IN_SLICE, CLICKED], 0.0), _MOST_SILENCE
+        max(row.silence + expected - _PER_CLICK * row.sums[IN_SLICE, CLICKED], 0.0), _MOST_SILENCE
     )
     if row.stopped and row.silence == 0:
         row.signals |= RESUMED
@@ -94,19 +94,17 @@ def _listen(all_series: Series, series: int) -> None:
 
 @step
 def _odds(all_series: Series, series: int) -> float:
-    row, sums = all_series.rows[series], all_series.sums
+    row = all_series.rows[series]
     total = 0.0
     for index in range(row.armed):
         size = all_series.sizes[series, index]
-        gain = -size.slope * (
-            sums[series, IN_SLICE, RESIDUAL] + sums[series, IN_SLICE, COUNT] * size.reference
-        )
+        gain = -size.slope * (row.sums[IN_SLICE, RESIDUAL] + row.sums[IN_SLICE, COUNT] * size.reference)
         size.odds = (size.odds + 1) * math.exp(min(gain, _LARGEST_STEP))
         total += size.odds
         going = size.evidence > 0
         size.start = size.start if going else row.last
         size.warm_since = size.warm_since if size.evidence >= _WARM else row.last
-        add_sums(sums, series, OF_SIZE + index, 1.0 * going, IN_SLICE)
+        add_sums(row, OF_SIZE + index, 1.0 * going, IN_SLICE)
         size.evidence = max(size.evidence + gain, 0.0)
     return total
 
@@ -120,24 +118,23 @@ def _suspect(all_series: Series, series: int) -> None:
     row.phase, row.recovery, row.low_until = SUSPECT, 0.0, row.last + SLICE
     row.changed_at, row.warm_since = sizes[series, best].start, sizes[series, best].warm_since
     for target in (SINCE_CHANGE, WHILE_LOW):
-        add_sums(all_series.sums, series, target, 0.0, OF_SIZE + best)
+        add_sums(row, target, 0.0, OF_SIZE + best)
     for index in range(row.armed):
         sizes[series, index].odds = sizes[series, index].evidence = 0
 
 
 @step
-def _follow(all_series: Series, series: int) -> None:
-    row, sums = all_series.rows[series], all_series.sums
+def _follow(row: Row) -> None:
     row.fired_in_hour = 1
     # A drop is found when noise adds to it, so it looks too large at first.
-    count = sums[series, WHILE_LOW, COUNT]
-    drop = -sums[series, WHILE_LOW, RESIDUAL] / count - _OVERSTATED * math.sqrt(row.variance / count)
+    count = row.sums[WHILE_LOW, COUNT]
+    drop = -row.sums[WHILE_LOW, RESIDUAL] / count - _OVERSTATED * math.sqrt(row.variance / count)
     drop = max(drop, SIZES[-1] * row.mean)
-    above = sums[series, IN_SLICE, RESIDUAL] + sums[series, IN_SLICE, COUNT] * drop * _LEFT_AT_RECOVERY
+    above = row.sums[IN_SLICE, RESIDUAL] + row.sums[IN_SLICE, COUNT] * drop * _LEFT_AT_RECOVERY
     row.recovery = max(row.recovery + min(min(drop / row.variance, 1.0) * above, _LARGEST_RECOVERY_STEP), 0.0)
-    add_sums(sums, series, SINCE_CHANGE, 1.0, IN_SLICE)
+    add_sums(row, SINCE_CHANGE, 1.0, IN_SLICE)
     if row.recovery == 0:
-        add_sums(sums, series, WHILE_LOW, 0.0, SINCE_CHANGE)
+        add_sums(row, WHILE_LOW, 0.0, SINCE_CHANGE)
         row.low_until = row.last + SLICE
     elif row.recovery >= _RECOVERED:
         row.signals |= CLEARED if row.phase == FIRING else 0

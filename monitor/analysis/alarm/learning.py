@@ -63,19 +63,19 @@ def learn_rare(all_series: Series, series: int) -> None:
 @kernel
 def _next_block(all_series: Series, series: int, time: int, armed: Ints) -> None:
     """A function of its own, because inlining what runs so seldom only slows the compiler."""
-    row, sums = all_series.rows[series], all_series.sums
+    row = all_series.rows[series]
     if time - row.last > FULL_AGE:
         row.age = 0
     if row.phase == WATCHING and time >= row.muted_until:
         kept = math.exp2((row.last // BLOCK - time // BLOCK) * BLOCK / _USUAL_HALF_LIFE)
-        count = sums[series, IN_BLOCK, COUNT]
+        count = row.sums[IN_BLOCK, COUNT]
         row.block_squares, row.block_count = kept * row.block_squares, kept * row.block_count
         if row.blocks:  # the first block met empty baselines
-            row.block_squares += min(sums[series, IN_BLOCK, RESIDUAL] ** 2, _OUTLIER * count * row.variance)
+            row.block_squares += min(row.sums[IN_BLOCK, RESIDUAL] ** 2, _OUTLIER * count * row.variance)
             row.block_count += count
         row.blocks += count > 0
-        add_sums(sums, series, USUAL, kept, IN_BLOCK)
-        clear_sums(sums, series, IN_BLOCK)
+        add_sums(row, USUAL, kept, IN_BLOCK)
+        clear_sums(row, IN_BLOCK)
         _arm(all_series, series, armed)
     if time // HOUR != row.last // HOUR:
         _next_hour(all_series, series, time // HOUR)
@@ -83,11 +83,12 @@ def _next_block(all_series: Series, series: int, time: int, armed: Ints) -> None
 
 @step
 def _arm(all_series: Series, series: int, armed: Ints) -> None:
-    row, count = all_series.rows[series], all_series.sums[series, USUAL, COUNT]
-    row.mean = all_series.sums[series, USUAL, VALUE] / max(count, 1e-9)
+    row = all_series.rows[series]
+    count = row.sums[USUAL, COUNT]
+    row.mean = row.sums[USUAL, VALUE] / max(count, 1e-9)
     row.variance = max(
         row.block_squares / max(row.block_count, 1e-9),
-        all_series.sums[series, USUAL, SQUARE] / max(count, 1e-9),
+        row.sums[USUAL, SQUARE] / max(count, 1e-9),
         LEAST_VARIANCE,
     )
     sizes = 0
@@ -96,8 +97,8 @@ def _arm(all_series: Series, series: int, armed: Ints) -> None:
     elif row.mean >= LEAST_MEAN and row.age >= EARLY_AGE and count >= EARLY_SEARCHES:
         sizes = 1
     armed[0] += int(sizes > 0) - int(row.armed > 0)
-    row.armed = sizes
-    for index in range(len(SIZES)):
+    touched, row.armed = max(sizes, row.armed), sizes
+    for index in range(touched):
         size, drop = all_series.sizes[series, index], SIZES[index] * row.mean
         size.slope = min(drop / row.variance, 1.0)
         # Near 1, values fall far more often than they rise far, so the Gaussian bound needs its next term.
@@ -122,7 +123,8 @@ def _next_hour(all_series: Series, series: int, hour: int) -> None:
     # This hour on each day of the past week; and a week ago, the hours that it ended and that it began.
     row.tolerance = 0
     for first, stop, stride in ((-168, 0, 24), (-171, -167, 1), (-168, -164, 1)):
-        row.tolerance = max(row.tolerance, _dip(all_series, series, hour + first, hour + stop, stride))
+        if row.armed:
+            row.tolerance = max(row.tolerance, _dip(all_series, series, hour + first, hour + stop, stride))
     if row.phase == WATCHING:
         kept = math.exp2((ended - hour) * HOUR / _RARE_HALF_LIFE)
         for each in range(24 + 1):
@@ -141,6 +143,7 @@ def _dip(all_series: Series, series: int, first: int, stop: int, stride: int) ->
             loss -= all_series.hours[series, hour % HISTORY_HOURS, 1]
     if loss <= 0 or count == 0:
         return 0.0
-    noise = all_series.sums[series, USUAL, SQUARE] / max(all_series.sums[series, USUAL, COUNT], 1e-9)
+    row = all_series.rows[series]
+    noise = row.sums[USUAL, SQUARE] / max(row.sums[USUAL, COUNT], 1e-9)
     error = math.sqrt(noise / count)
     return loss / count + error if loss / count > _PLAIN_DIP * error else 0.0

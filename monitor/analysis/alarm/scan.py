@@ -75,7 +75,7 @@ def scan(
     is_open: Bools,
 ) -> tuple[int, int]:
     """Whole slices, until one raises a signal. Returns where it stopped, and the room that the log lacks."""
-    searches, counted, sums, slots = given.searches, given.counted, all_series.sums, given.series.shape[1]
+    searches, counted, slots = given.searches, given.counted, given.series.shape[1]
     signals = 0
     while start < stop and not signals:
         number = (searches[counted[start]].order >> TIE_BITS) // SLICE
@@ -122,12 +122,12 @@ def scan(
                         shift = min(max(moved, -abs(residual)), abs(residual)) if known else 0.0
                     else:
                         shift = _other_list(baseline, reading, shift)
-                        sums[series, IN_SLICE, CLICKED] += reading.support
-                    sums[series, IN_SLICE, COUNT] += 1
-                    sums[series, IN_SLICE, RESIDUAL] += residual
-                    sums[series, IN_SLICE, SQUARE] += residual * residual
-                    sums[series, IN_SLICE, VALUE] += value
-                    sums[series, IN_SLICE, SHIFT] += shift
+                        row.sums[IN_SLICE, CLICKED] += reading.support
+                    row.sums[IN_SLICE, COUNT] += 1
+                    row.sums[IN_SLICE, RESIDUAL] += residual
+                    row.sums[IN_SLICE, SQUARE] += residual * residual
+                    row.sums[IN_SLICE, VALUE] += value
+                    row.sums[IN_SLICE, SHIFT] += shift
                     row.rare_weight += rarity
                     row.rare_total += rarity * value
                     if row.armed and time >= row.muted_until:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.base.arrays import Floats, Ints, Rows
+from monitor.base.arrays import Floats, Ints, Row, Rows
 from monitor.base.jit import step
 
 EVERYONE = 0  # the series of all traffic
@@ -47,6 +47,7 @@ SERIES = np.dtype(
             *("recovery", "silence"),  # cumulative evidence of each
         )
     ]
+    + [("sums", "f8", (OF_SIZE + len(SIZES), SHIFT + 1))]
 )
 SIZE = np.dtype(
     [
@@ -75,7 +76,6 @@ class Series(NamedTuple):
     """Each has a row per series. All zeros is a series that has seen nothing."""
 
     rows: Rows  # SERIES
-    sums: Floats
     sizes: Rows  # SIZE
     rare: Floats  # the weight and total of rare queries, per hour of the day and then overall
     hours: Floats  # a ring of counts and residuals; the count is negative where the alarm fired
@@ -84,11 +84,14 @@ class Series(NamedTuple):
     def sized(cls, count: int) -> "Series":
         return cls(
             np.zeros(count, SERIES),
-            np.zeros((count, OF_SIZE + len(SIZES), SHIFT + 1)),
             np.zeros((count, len(SIZES)), SIZE),
             np.zeros((count, 24 + 1, 2)),
             np.zeros((count, HISTORY_HOURS, 2)),
         )
+
+    @property
+    def sums(self) -> Floats:
+        return self.rows["sums"]
 
 
 class Log(NamedTuple):
@@ -97,13 +100,13 @@ class Log(NamedTuple):
 
 
 @step
-def add_sums(sums: Floats, series: int, target: int, kept: float, source: int) -> None:
+def add_sums(series: Row, target: int, kept: float, source: int) -> None:
     """The target row becomes `kept` times itself, plus the source."""
     for column in range(SHIFT + 1):
-        sums[series, target, column] = kept * sums[series, target, column] + sums[series, source, column]
+        series.sums[target, column] = kept * series.sums[target, column] + series.sums[source, column]
 
 
 @step
-def clear_sums(sums: Floats, series: int, row: int) -> None:
+def clear_sums(series: Row, row: int) -> None:
     for column in range(SHIFT + 1):
-        sums[series, row, column] = 0
+        series.sums[row, column] = 0

@@ -22,6 +22,7 @@ from monitor.windows.segments import Segment
 
 LONGEST_EPISODE = 3 * DAY  # then the new level is learned as normal
 _CULPRITS = 10
+_FULLY_EXPLAINED, _FEWER_CULPRITS = 20, 3  # when hundreds of segments fall together
 _CANDIDATES = 30  # the text of some may not be stored
 _SMALLEST_LOG, _MOST_LOGGED = 2**16, 2**18
 _PROMISING = 3.0  # evidence
@@ -112,7 +113,11 @@ class Watcher:
 
     def explain(self, which: list[int]) -> None:
         """Bring the queries of those open drops up to date."""
-        for series, logged in by_series(self._log, which).items():
+        for series in which:
+            self._measure(series)
+        which = sorted(which, key=lambda series: -self.drops[series].strength)
+        for place, (series, logged) in enumerate(by_series(self._log, which).items()):
+            most = _CULPRITS if place < _FULLY_EXPLAINED else _FEWER_CULPRITS
             episode, until = self.drops[series], int(self.series.rows[series]["low_until"])
             losses, episode.queries = self._losses[series].extended(logged, until), []
             before = 2 * episode.changed_at - episode.fired_at
@@ -121,7 +126,7 @@ class Watcher:
                 :_CANDIDATES
             ]:
                 searches, loss, total = losses.sums[:, at].tolist()
-                if len(episode.queries) == _CULPRITS:
+                if len(episode.queries) == most:
                     break
                 if shown := self._exhibits.of(losses.queries[at], series, before, episode.changed_at, until):
                     means = (total + loss) / searches, total / searches
@@ -206,7 +211,6 @@ class Watcher:
     def _close_drops(self, which: list[int], now: int, outcome: Outcome) -> None:
         self.explain(which)
         for series in which:
-            self._measure(series)
             del self._losses[series]
             self._close(self.drops.pop(series), now, outcome)
 

@@ -1,0 +1,30 @@
+import re
+import shlex
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from monitor.cli import main
+from tests.support.alarm import reported, reverse, site
+
+PAGE = (Path(__file__).parents[3] / "docs" / "alarms.md").read_text()
+
+
+def test_the_commands_find_the_fault(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = [line for block in re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL) for line in block.splitlines()]
+    results = [CliRunner().invoke(main, shlex.split(line)[1:]) for line in lines]
+    assert [result.exit_code for result in results] == [0, 0, 0]
+    _, plain, added = (result.stdout for result in results)
+    assert sorted(re.findall(r"^Alarm: (.*)", plain, re.MULTILINE)) == [
+        "RR on clicks, locale=de",
+        "nDCG@10 on judgments, locale=de",
+    ]
+    assert "Release 2.4.0" in plain
+    assert "The queries that lost most" in plain
+    assert "ZeroResults on clicks is watched for drops of 20% or more" in added
+
+
+def test_every_key_of_an_alarm_is_described():
+    alarm = reported(site(fault=reverse))["alarms"][0]
+    assert {*alarm, *alarm["queries"][0]} <= set(re.findall(r"`(\w+)`", PAGE))
