@@ -29,8 +29,11 @@ class _Partition:
 
 
 class Clock:
-    def __init__(self, time: int | None) -> None:
-        self.time = time
+    def __init__(self, time: int | None, hold: int) -> None:
+        self.time, self._hold = time, hold
+        self.must_begin = False  # records are held, though none may have a credible timestamp
+        self._peak = ALWAYS  # less the idle time when it was seen
+        self._quiet_since = 0  # in idle time
         self.idle = 0  # wall-clock time spent with every source reachable and read to its end
         self._partitions: dict[str, _Partition] = {}
         self._last_tick: int | None = None
@@ -41,7 +44,15 @@ class Clock:
     def observe(self, name: str, timestamps: list[int], now: int) -> None:
         partition = self._partitions.setdefault(name, _Partition())
         partition.unaged = (partition.unaged + timestamps)[-RECENT:]
+        self._quiet_since = self.idle
         partition.read_at, self._read_at = now, max(self._read_at, now)
+
+    def note_peak(self, time: int) -> None:
+        """A time that records have shown, though later ones may be older, as in a log that is not sorted.
+
+        Stream time moves up to it once nothing has come for a hold, when that can cut no hold short.
+        """
+        self._peak = max(self._peak, time - self.idle)
 
     def time_of(self, name: str, least: int = 1) -> int | None:
         partition = self._partitions.get(name) or _Partition()
@@ -60,7 +71,11 @@ class Clock:
         if reachable and all(_keeps_up(partitions[name], progress[name], elapsed) for name in self._unread):
             self.idle += elapsed
             if self.time is not None:
-                self.time = max(self.time, min(self.time + elapsed, now))
+                fresh = any(partition.unaged for partition in partitions.values())
+                if fresh:  # they were read at the end of that time, not at its start
+                    self._quiet_since, self._peak = self.idle, self._peak - elapsed
+                peak = self._peak + self.idle if self.idle - self._quiet_since > self._hold else ALWAYS
+                self.time = max(self.time, min(max(self.time + elapsed, peak), now))
         for name, partition in partitions.items():
             partition.recent = (partition.recent + [time - self.idle for time in partition.unaged])[-RECENT:]
             partition.unaged, partition.last_end = [], progress[name].end
@@ -71,12 +86,14 @@ class Clock:
         """The partitions that are more than `margin` past the slowest one with unread records."""
         if not self._unread:
             return set()
-        times = {name: self.time_of(name) for name in self._partitions}
+        times = {name: self.time_of(name, _ENOUGH_TO_LEAD) for name in self._partitions}
         slowest = min(ALWAYS if (time := times[name]) is None else time for name in self._unread)
         return {name for name, time in times.items() if time is not None and time > slowest + margin}
 
     def _follow(self, partitions: dict[str, _Partition], progress: Mapping[str, Progress], now: int) -> None:
         times = [time for name in partitions if (time := self.trusted_time_of(name)) is not None]
+        if not times and self.time is None and self.must_begin and not self._unread:
+            self.time = now
         if not times or (newest := self._vouched_for(max(times), now)) is None:
             return
         reached = newest
@@ -86,7 +103,7 @@ class Clock:
                 partition.cleared, partition.goal = partition.goal[1], None
             partition.goal = partition.goal or (end, newest, now)
             if position < end or now - partition.read_at < _SETTLING:
-                own = self.time_of(name)
+                own = self.time_of(name, _ENOUGH_TO_LEAD if position < end else 1)
                 reached = min(reached, max(partition.cleared, ALWAYS if own is None else own))
         if reached != ALWAYS:
             self.time = reached if self.time is None else max(self.time, reached)

@@ -13,6 +13,7 @@ from monitor.join.pending import Pending
 from monitor.settings.core import CoreSettings
 
 _CLOCK_SKEW = 30 * SECOND
+_SMALL_BATCH = 64
 _MOST_DOUBTS = 2 * RECENT  # per batch
 
 
@@ -42,12 +43,11 @@ class Holds:
         if future.any():
             rows["flags"][future] |= FUTURE
         recent: list[int] = rows["time"][np.flatnonzero(~future)[-RECENT:]].tolist()
-        # Stream time has to begin somewhere, even if every record is from the future.
-        return recent or ([now] if len(rows) and self._clock.time is None else [])
+        return recent
 
     def arrive(self, partition: str, rows: Rows, now: int) -> Ints:
         """When new rows are due. The clock has seen their batch's `recent` timestamps."""
-        times, credible = rows["time"], self._observe(partition, rows)
+        times, credible = rows["time"], self._observe(partition, rows, now)
         latest = self._latest_start(partition, now)
         starts = np.clip(times, ALWAYS if self._clock.time is None else self._clock.time, latest)
         doubtful = credible[times[credible] > latest][-_MOST_DOUBTS:]
@@ -58,7 +58,7 @@ class Holds:
 
     def arrive_again(self, partition: str, rows: Rows, due: Ints, now: int) -> None:
         """After a restart, for replayed rows, which keep the times that they were due."""
-        self._observe(partition, rows)
+        self._observe(partition, rows, now)
         self._doubt(partition, rows[due > self._latest_start(partition, now) + self._hold][-_MOST_DOUBTS:])
 
     def settle_doubts(self, pending: Pending, now: int) -> None:
@@ -70,11 +70,12 @@ class Holds:
             elif doubt.time > (latest := self._latest_start(doubt.partition, now)):
                 pending.hasten(doubt.search_id, doubt.time, latest + self._hold)
 
-    def _observe(self, partition: str, rows: Rows) -> Ints:
+    def _observe(self, partition: str, rows: Rows, now: int) -> Ints:
         """Returns the indexes of the rows that are not from the future."""
         credible = np.flatnonzero((rows["flags"] & FUTURE) == 0)
         times = rows["time"][credible]
         self._records_read[partition] += len(rows)
+        self._clock.must_begin |= len(rows) > 0
         # A run of old records pulls the partition's time back, and must not cut the others' holds short.
         runs = times[len(times) % RECENT :].reshape(-1, RECENT)
         reached = [
@@ -84,6 +85,9 @@ class Holds:
         self._reached[partition] = max(
             self._reached.get(partition, ALWAYS), *(time or ALWAYS for time in reached)
         )
+        self._clock.note_peak(self._reached[partition])
+        if len(times):
+            self._clock.note_peak(_credible_peak(times, now))
         return credible
 
     def _doubt(self, partition: str, rows: Rows) -> None:
@@ -97,3 +101,10 @@ class Holds:
             time for time in (self._clock.time, self._clock.trusted_time_of(partition)) if time is not None
         ]
         return max(max(known, default=now), self._reached[partition]) + self._lateness
+
+
+def _credible_peak(times: Ints, now: int) -> int:
+    """The newest timestamp if the wall clock bears it out, or else the second newest of a few."""
+    if (newest := int(times.max())) >= now - _CLOCK_SKEW:
+        return newest
+    return int(np.sort(times)[-2]) if 2 <= len(times) <= _SMALL_BATCH else ALWAYS

@@ -1,5 +1,7 @@
 """Stream time, holds and the memory of ids."""
 
+import pytest
+
 from monitor.base.times import DAY
 from tests.support.core import NOON, Live, click, score, search
 
@@ -69,6 +71,18 @@ def test_wild_timestamps_move_nothing_and_are_scored():
     live.wait(240)
     assert (live.report()["searches"], live.report()["events"]["pending"]) == (23, 0)
     assert (live.report("1h")["searches"], score(live.report("1h"), "RR")) == (20, 1)
+
+
+@pytest.mark.parametrize("fresh", [1, 50])
+def test_fresh_searches_reach_their_window_though_old_ones_came_after_them(fresh):
+    live = Live(now=LATER)
+    live.send([search(f"new{n}", timestamp=LATER) for n in range(fresh)] + clicked_searches(20, gap=1)[0])
+    live.wait(170)
+    assert [live.report(window)["searches"] for window in ("5m", "24h", "total")] == [
+        fresh,
+        fresh,
+        fresh + 20,
+    ]
 
 
 def test_a_lone_record_far_ahead_of_the_stream_is_scored_also_after_a_restart():

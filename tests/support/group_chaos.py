@@ -14,7 +14,9 @@ import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from monitor.base.times import DAY
+from confluent_kafka import KafkaException
+
+from monitor.base.times import DAY, MINUTE
 from monitor.runtime.service_process import wall_clock
 from monitor.simulator import log
 from monitor.simulator.traffic import Traffic
@@ -72,20 +74,29 @@ def finished(reporter, events):
 
 
 def _feed(kafka, topics, seed, stop):
-    """A second of events at a time, which is within `lateness`, each to any partition."""
-    chance, sent = random.Random(seed), []
-    producer = kafka.producer({"enable.idempotence": True, "reconnect.backoff.max.ms": 500})
-    traffic = Traffic(seed=seed, rate=30, start=wall_clock() - 2 * DAY, pages=True, keystrokes=True)
-    flushed_at = 0
-    for times, lines in log.chunks(traffic):
-        for when, line in zip(times, lines, strict=True):
-            if when > flushed_at + 1000:
-                assert producer.flush(300) == 0
-                flushed_at = when
-                if stop.wait(0.1):
-                    return sent
-            sent.append(line := bytes(line))
-            producer.produce(topics[json.loads(line)["type"] == "click"], line, chance.randbytes(4))
+    """Bursts of visits, each event to any partition.
+
+    A burst is one transaction. Otherwise this producer, held up by a broker restart, would make clicks late.
+    """
+    chance, sent, start = random.Random(seed), [], wall_clock() - 30 * DAY
+    producer = kafka.producer({"transactional.id": topics[0], "reconnect.backoff.max.ms": 500})
+    producer.init_transactions(300)
+    while not stop.wait(1 if sent else 0):
+        start += 5 * MINUTE
+        events = log.events(
+            Traffic(seed=seed, searches=300, rate=30, start=start, pages=True, keystrokes=True)
+        )
+        burst = [event for event in events if not (sent and event["type"] == "judgment")]
+        while True:
+            producer.begin_transaction()
+            try:
+                for event in burst:
+                    producer.produce(topics[event["type"] == "click"], json.dumps(event), chance.randbytes(4))
+                producer.commit_transaction(300)
+                break
+            except KafkaException:
+                producer.abort_transaction(300)
+        sent += burst
     return sent
 
 

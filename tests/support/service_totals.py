@@ -46,7 +46,7 @@ def reported(events, *arguments):
 
 
 def assert_same_totals(served, expected):
-    assert served["events"] == expected["events"]
+    assert served["events"] == expected["events"], (served["events"], expected["events"])
     assert expected["scores"]
     assert _figures(served) == pytest.approx(_figures(expected), rel=1e-9)
 
