@@ -34,7 +34,7 @@ def steps(rate: int) -> Iterator[list[bytes]]:
 def measure(cluster: Kafka, rate: int, partitions: int) -> Iterator[tuple[object, ...]]:
     topic, producer, traffic = cluster.topic(partitions), cluster.producer(), steps(rate)
     turns, sent = itertools.cycle(range(partitions)), 0
-    room = ("--max-pending", max(10**6, 300 * rate))
+    room = ("--max-pending", max(10**6, 500 * rate))
 
     def send(seconds: int, *, live: bool) -> None:
         nonlocal sent

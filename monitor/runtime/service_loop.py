@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _COMMIT_SECONDS = 1
 _LONGEST_COMMIT_SECONDS = 5
 _COMMIT_SHARE = 0.04  # of a core; commits that would take more are made less often
+_MOST_COMMIT_SHARE = 0.25  # of the time, so that reading goes on when the disk or the CPU is slow
 _IDLE_SECONDS = 0.5
 _POLL_SECONDS = 0.3
 _WINDOW_STEPS = 30
@@ -80,7 +81,10 @@ class Loop:
                 began = time.thread_time()
                 self.commit(even_if_idle=time.monotonic() >= self._stored_at + self._idle_commit_seconds)
                 affordable = (time.thread_time() - began) / _COMMIT_SHARE
-                interval = min(max(_COMMIT_SECONDS, affordable), _LONGEST_COMMIT_SECONDS)
+                starved = (
+                    min(time.monotonic() - self._committed_at, _LONGEST_COMMIT_SECONDS) / _MOST_COMMIT_SHARE
+                )
+                interval = max(_COMMIT_SECONDS, min(affordable, _LONGEST_COMMIT_SECONDS), starved)
             if not busy and not stop.is_set():
                 wake.wait(_IDLE_SECONDS)
         self.commit()
