@@ -36,7 +36,9 @@ class IdLists(NamedTuple):
 
 
 def as_text(buffer: bytearray) -> Bytes:
-    return np.frombuffer(buffer + PADDING, np.uint8)
+    """Takes the buffer over."""
+    buffer += PADDING
+    return np.frombuffer(buffer, np.uint8)
 
 
 def hash_column(arrays: bytearray, count: int) -> Ids:

@@ -43,7 +43,7 @@ class Joiner:
         store, histogram = self.pending.store, outcomes.new_histogram()
         groups, word_count = gather(store, self.memory.remembered, self._rules, due, until, histogram)
         purchases, purchase_labels = self._late_purchases(groups.purchases, now)
-        trail = self.trail.store if self.trail else store
+        trail = store if self.trail is None else self.trail.store
         rows, words, _, grades = assemble(store, trail, self._rules, groups, word_count, histogram)
         outcomes.add_counts(histogram, self._counts)
         labels = self._labels.of_searches(rows, words)

@@ -55,16 +55,16 @@ class Pending:
         self._due[first : self._row_count] = due
         _append(self.store, self._rules, rows, first, first_word)
 
+    def __len__(self) -> int:
+        """Records, settled ones included. Unlike `load` it takes no time."""
+        return self._row_count
+
     def due_before(self, time: int) -> Ints:
         return np.flatnonzero(self.store.due < time)
 
     def load(self) -> tuple[int, int, int]:
         """The searches, the records and the words that are pending."""
         return _load(self.store)
-
-    def upper_bounds(self) -> tuple[int, int]:
-        """Records and words, settled ones included. Unlike `load` it takes no time."""
-        return self._row_count, self._word_count
 
     def hasten(self, search_id: int, time: int, due: int) -> None:
         """Make the records with this id and time due no later than `due`."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from monitor.base.arrays import Ints
+from monitor.base.arrays import Hashes, Ints, Rows
 from monitor.base.counts import DROPPED, NOTED
 from monitor.base.stored import Changes, pack, unpack
 from monitor.base.times import HOUR, NEVER
@@ -27,6 +27,7 @@ _RECORDS_PER_SEARCH = 8
 _WORDS_PER_SEARCH = 256
 _WORKER_SKEW = HOUR  # a window shows a worker's searches while it leads the slowest by no more than this
 _PAUSE_FROM = 0.75  # of the limits
+_EARLY_DOWN_TO = 0.95  # leaves room, or every batch would have to measure again
 
 
 class Stream:
@@ -37,11 +38,13 @@ class Stream:
         self._pending = self.worker.joiner.pending
         for part in self.worker.stateful:
             part.restore(stored)
-        self._checkpoint = Checkpoint(stored)
+        self._checkpoint = Checkpoint(stored, settings.hold)
         self._stored_time = unpack(stored[_TIME_KEY], int) if _TIME_KEY in stored else None
-        self.clock = Clock(self._stored_time)
+        self.clock = Clock(self._stored_time, settings.hold)
         self._holds = Holds(settings, self.clock)
         self._unscored = 0
+        # What is pending, as a share of the nearest limit: when it was last measured, and at most since.
+        self._measured_load = self._added_load = 0.0
 
     @property
     def resume_offsets(self) -> dict[str, int]:
@@ -96,19 +99,24 @@ class Stream:
             return set(logs) - set(replaying)
         self.clock.tick(progress, reachable, now)
         self._holds.settle_doubts(self._pending, now)
-        if self._unscored >= ROUND_RECORDS // 2 or (self._unscored and self._may_be_full()):
+        # Measuring takes time, so it waits until the answer could change what is done.
+        may_cross = self._measured_load + self._added_load > (
+            1 if self._measured_load > _PAUSE_FROM else _PAUSE_FROM
+        )
+        if may_cross or self._unscored >= ROUND_RECORDS // 2:
             self._score()
-        load = self._load() if self._may_be_full() else 0
-        if load > 1 and reachable:
+        if may_cross and (self._added_load or reachable):
+            self._measure()
+        if self._measured_load > 1 and reachable:
             self._score_early()
-        if load > _PAUSE_FROM:
+        if self._measured_load > _PAUSE_FROM:
             return self.clock.ahead(0) if reachable else set(progress)
         return self.clock.ahead(self._settings.hold)
 
     def commit(self) -> Commit:
         """Score what is due, and hand over everything since the last commit."""
         self._score()
-        searches, records, _ = self._pending.load()
+        searches, records = self._measure()
         pending = searches, records + self._checkpoint.awaited_records()
         entry = self.worker.entry(self.clock.time, self._complete_until(), pending)
         changes: Changes = self._checkpoint.changes(self._pending.store)
@@ -131,15 +139,19 @@ class Stream:
     def _hold(self, partition: str, batch: Batch, now: int) -> None:
         due = self._holds.arrive(partition, batch.rows, now)
         self.worker.take(batch, self.clock.time or now)
-        self._pending.add(batch.rows, batch.words, due)
-        self._unscored += len(batch.rows)
+        self._add(batch.rows, batch.words, due)
 
     def _replay(self, log: str, partition: str, batch: Batch, now: int) -> None:
         """The rows were read from `log`, and first came from `partition`."""
         rows, words, due = self._checkpoint.replay(log, batch.rows, batch.words)
         self._holds.arrive_again(partition, rows, due, now)
         self.worker.labels.admit(batch.tags, self.clock.time or now)
+        self._add(rows, words, due)
+
+    def _add(self, rows: Rows, words: Hashes, due: Ints) -> None:
         self._pending.add(rows, words, due)
+        self._unscored += len(rows)
+        self._added_load += self._load(len(rows), len(rows), len(words))
 
     def _give_up(self, name: str, before: int) -> None:
         lost = self._checkpoint.give_up(name, before)
@@ -160,25 +172,23 @@ class Stream:
             until, now, windows, now - self._settings.hold - (0 if self._alone else _WORKER_SKEW)
         )
 
-    def _may_be_full(self) -> bool:
-        records, words = self._pending.upper_bounds()
-        return max(records, words / _WORDS_PER_SEARCH) > _PAUSE_FROM * self._settings.max_pending
-
-    def _load(self) -> float:
-        """What is pending, as a share of the nearest limit."""
+    def _measure(self) -> tuple[int, int]:
+        """Returns the pending searches and records."""
         searches, records, words = self._pending.load()
+        self._measured_load, self._added_load = self._load(searches, records, words), 0
+        return searches, records
+
+    def _load(self, searches: int, records: int, words: int) -> float:
         most = self._settings.max_pending
-        return max(
-            searches / most,
-            records / (_RECORDS_PER_SEARCH * most),
-            words / max(_WORDS_PER_SEARCH * most, 2**22),
-        )
+        most_words = max(_WORDS_PER_SEARCH * most, 2**22)
+        return max(searches / most, records / (_RECORDS_PER_SEARCH * most), words / most_words)
 
     def _score_early(self) -> None:
-        self._score()
-        while (load := self._load()) > 1:
-            before, due = self._pending.load()[0], self._pending.store.due
+        searches, _ = self._measure()
+        while self._measured_load > 1:
+            due = self._pending.store.due
             due = due[due <= NEVER]
-            excess = int(len(due) * (1 - 1 / load))
+            excess = int(len(due) * (1 - _EARLY_DOWN_TO / self._measured_load))
             self._score(int(np.partition(due, excess)[excess]) + 1)
-            self.count(f"{NOTED}/searches_scored_early", before - self._pending.load()[0])
+            before, (searches, _) = searches, self._measure()
+            self.count(f"{NOTED}/searches_scored_early", before - searches)

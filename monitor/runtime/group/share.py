@@ -98,7 +98,7 @@ class Share(Stream):
         others = [beat for share, beat in self._heartbeats.items() if share != self._number]
         everything = {name: each for beat in others for name, each in beat.progress.items()} | own
         paused = self._follow_time(everything, logs, reachable and heard, min(now, self._heard_until))
-        worth_pausing = self._pending.upper_bounds()[0] > _PAUSE_FROM * self._settings.max_pending
+        worth_pausing = len(self._pending) > _PAUSE_FROM * self._settings.max_pending
         return paused - {self._inbox} if worth_pausing or self._checkpoint.awaited() else set()
 
     def commit(self) -> Commit:
