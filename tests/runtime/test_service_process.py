@@ -1,5 +1,7 @@
 """Crashes, signals, outages and full disks."""
 
+import contextlib
+import re
 import resource
 import signal
 import subprocess
@@ -7,7 +9,9 @@ import sys
 
 import psutil
 import pytest
+import zstandard
 
+from monitor.base.stored import pack
 from monitor.base.times import HOUR, MINUTE, SECOND
 from monitor.ledger import sqlite
 from monitor.ledger.sqlite import SqliteLedger
@@ -191,13 +195,24 @@ def test_a_restart_with_other_measures_windows_and_dimensions(service):
 
 def test_user_ids_and_rare_queries_leave_the_disk_when_traffic_stops(service, tmp_path):
     def on_disk():
+        """Looks at the bytes, and inside all that is compressed, also in pages that SQLite has freed."""
         stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
-        return [secret.encode() in stored for secret in ("user-4711", "a very rare illness")]
+        readable = [stored]
+        for frame in re.finditer(re.escape(zstandard.FRAME_HEADER), stored):
+            with contextlib.suppress(zstandard.ZstdError):
+                readable.append(
+                    zstandard.ZstdDecompressor().decompressobj().decompress(stored[frame.start() :])
+                )
+        with contextlib.closing(SqliteLedger(tmp_path / "state" / "ledger.sqlite")) as ledger:
+            readable += [ledger.snapshot() or b"", *map(pack, ledger.entries())]
+        return [
+            any(text in each for each in readable) for text in (b"user-4711", b"rare illness", b"read/click")
+        ]
 
     running = service()
     running.post([search(1, user_id="user-4711", query="a very rare illness"), click(1)])
-    assert (running.advance(MINUTE).metrics().pending, on_disk()) == (1, [True, True])
-    assert (running.drain().metrics().scored, on_disk()) == (1, [False, False])
+    assert (running.advance(MINUTE).metrics().pending, on_disk()) == (1, [True, True, True])
+    assert (running.drain().metrics().scored, on_disk()) == (1, [False, False, True])
 
 
 def test_an_idle_service_adds_no_entries_but_its_time_moves_on(service, tmp_path):
