@@ -57,6 +57,8 @@ def join_objects(searches: list[Search]) -> bytes:
         columns += [[s.interleaving for s in searches], experiments, [s.named_fields for s in searches]]
     elif experiments.count(ABSENT) < len(searches):
         columns.append(experiments)
+    if len(columns) == 1:
+        return bytes(_OBJECTS).join([*columns[0], b""])
     objects: list[msgspec.Raw | bytes] = [b""] * (len(columns) * len(searches) + 1)
     for place, column in enumerate(columns):
         objects[place : -1 : len(columns)] = column

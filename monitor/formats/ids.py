@@ -13,6 +13,7 @@ from monitor.base.hashing import PADDING, find_byte, hash_bytes
 from monitor.base.jit import kernel, step
 
 _QUOTE, _BACKSLASH, _COMMA, _OPEN, _CLOSE, _MINUS, _ZERO, _NINE, _SPACE, _N = b'"\\,[]-09 n'
+_ENCODER, _DECODER = msgspec.json.Encoder(), msgspec.json.Decoder()
 
 # What stood where a list belongs.
 LIST = 0
@@ -55,15 +56,16 @@ def hash_column(arrays: bytearray, count: int) -> Ids:
 def join_lists(lists: list[msgspec.Raw]) -> bytes:
     """JSON values, each followed by NUL, which JSON cannot hold."""
     joined = b"\0".join([*lists, b""])
-    return b"\0".join([*map(_respelled, lists), b""]) if b"\\" in joined else joined
+    return _respelled(lists) if b"\\" in joined else joined
 
 
-def _respelled(value: msgspec.Raw) -> bytes:
+def _respelled(lists: list[msgspec.Raw]) -> bytes:
     """One text has many spellings with escapes."""
     try:
-        return msgspec.json.encode(msgspec.json.decode(value))
+        return _ENCODER.encode_lines(_DECODER.decode_lines(b"\n".join(lists))).replace(b"\n", b"\0")
     except (ValueError, RecursionError):
-        return b"false"
+        half = len(lists) // 2
+        return _respelled(lists[:half]) + _respelled(lists[half:]) if half else b"false\0"
 
 
 def hash_lists(joined: bytearray, count: int) -> IdLists:

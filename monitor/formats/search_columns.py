@@ -57,7 +57,7 @@ class SearchColumns:
         if latencies.count(None) < len(searches):
             self._latencies.append((self.count, np.array(latencies, np.float64)))
         self.objects += contexts.join_objects(searches)
-        if [True for search in searches if search.offset or search.refined or search.randomized]:
+        if [s for s in searches if s.offset is not None or s.refined is not None or s.randomized is not None]:
             self._offsets.append((self.count, whole_numbers([search.offset or 0 for search in searches])))
             flags = [(REFINED if s.refined else 0) | (RANDOMIZED if s.randomized else 0) for s in searches]
             self._flags.append((self.count, np.array(flags, np.uint8)))

@@ -58,7 +58,7 @@ class Labels:
         self.columns: list[Column | None] = []  # None where one was given up
         self.tags: dict[int, Tag] = {}  # by label id, which counts from 1
         self._sizes: Counter[int] = Counter()
-        self._free_ids = list(range(_MOST_LABELS, 0, -1))
+        self._next_id = 1
         self._index: _Index | None = None
         self._hour = self._swept_hour = ALWAYS
         self._changed = False
@@ -91,7 +91,7 @@ class Labels:
         for label in unpack(stored[_KEY], list[_Label]) if _KEY in stored else ():
             if label.tag.kind != "segment" or is_asked_for(label.tag.name, self._by):
                 self._add(label)
-        self._free_ids = [free for free in self._free_ids if free not in self.tags]
+        self._next_id = max(self.tags, default=0) % _MOST_LABELS + 1
 
     def _admit(self, word: int, tag: Tag) -> _Label | None:
         """The tag's new label, or that of `__other__` where the column is full, or None where it has none."""
@@ -102,20 +102,22 @@ class Labels:
             return other
         if other is None:
             column = self.columns.index(None) if None in self.columns else len(self.columns)
-            other = self._add(_Label(tag._replace(value=OTHER), self._free_ids.pop(), column, ALWAYS))
-        return (
-            other
-            if tag.value == OTHER
-            else self._add(_Label(tag, self._free_ids.pop(), other.column, ALWAYS))
-        )
+            other = self._add(_Label(tag._replace(value=OTHER), self._free_id(), column, ALWAYS))
+        return other if tag.value == OTHER else self._add(_Label(tag, self._free_id(), other.column, ALWAYS))
 
     def _has_room(self, word: int, tag: Tag) -> bool:
-        if len(self._free_ids) < 2:
+        if len(self.tags) + 2 > _MOST_LABELS:
             return False
         if other := self._labels.get(word & ~VALUE_MASK):
             return self._sizes[other.column] <= self._limits.values
         most = self._limits.dimensions if tag.kind == "segment" else self._limits.experiments
         return sum(1 for column in self.columns if column and column.kind == tag.kind) < most
+
+    def _free_id(self) -> int:
+        """In turn, so that an id which remembered searches may still carry is the last to be used again."""
+        while self._next_id in self.tags:
+            self._next_id = self._next_id % _MOST_LABELS + 1
+        return self._next_id
 
     def _add(self, label: _Label) -> _Label:
         self._labels[word_of(label.tag)], self.tags[label.id] = label, label.tag
@@ -132,7 +134,6 @@ class Labels:
         for word, label in list(self._labels.items()):
             if (self._hour - label.used_hour - 1) * HOUR > self._limits.idle:
                 del self._labels[word], self.tags[label.id]
-                self._free_ids.insert(0, label.id)
                 self._sizes[label.column] -= 1
                 if not self._sizes[label.column]:
                     self.columns[label.column] = None

@@ -14,6 +14,7 @@ from monitor.base.stored import Changes, pack, unpack
 from monitor.base.tables import END, LOOK_AHEAD, Chains, bucket, link, newest, older
 from monitor.base.times import SECOND
 from monitor.formats.rows import EXCLUDED, PURCHASED, SEARCH, UNDATED
+from monitor.join.room import resized
 from monitor.join.rules import Rules
 from monitor.join.searches import SUPERSEDED, user_buckets
 
@@ -105,6 +106,7 @@ class IdMemory:
         start = self._count
         self._count += len(rows)
         self.labels[start : self._count, : labels.shape[1]] = labels
+        self.labels[start : self._count, labels.shape[1] :] = 0
         self._rows[start : self._count] = rows
         _link(self._rows, self._chains, start, self._count)
         self._first = max(self._first, self._count - self._most)
@@ -120,13 +122,16 @@ class IdMemory:
                 flat[: kept * width] = flat[moved * width : self._count * width]
         self._removed, self._first, self._count = self._removed + moved, 0, kept
         capacity = max(int(kept * _ROOM) + more, 1024)
-        self._rows.resize(capacity, refcheck=False)
-        self.labels.resize((capacity, self.labels.shape[1]), refcheck=False)
-        if moved or capacity > 2 * len(self._chains.heads):
-            self._chains = Chains.sized(capacity)
+        # Once it is large it will most likely fill up, and a copy would then double its memory.
+        reserve = min(int(self._most * _ROOM) + 2 * more, 2**23) if capacity > 2**17 else 0
+        self._rows, self.labels = (
+            resized(each, kept, capacity, reserve) for each in (self._rows, self.labels)
+        )
+        heads, previous = self._chains
+        self._chains = Chains(heads, resized(previous, kept, capacity, reserve))
+        if moved or capacity > 2 * len(heads):
+            self._chains = self._chains._replace(heads=Chains.sized(capacity).heads)
             _link(self._rows, self._chains, 0, kept)
-        else:
-            self._chains.previous.resize(capacity, refcheck=False)
 
 
 def _key(stop: int) -> str:

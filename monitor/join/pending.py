@@ -10,6 +10,7 @@ from monitor.base.jit import kernel, step
 from monitor.base.tables import END, Chains, link, newest, older
 from monitor.base.times import MINUTE, NEVER
 from monitor.formats.rows import GLIMPSE, QUERY, ROW, SEARCH, copy_words, opens_search, word_count
+from monitor.join.room import resized
 from monitor.join.rules import Rules
 
 GONE = NEVER + 1  # the due time of a row that has been settled
@@ -17,7 +18,7 @@ GONE = NEVER + 1  # the due time of a row that has been settled
 _WINDOWS_PER_SPAN = 8  # so that a search's neighbours are mostly in its own span
 _LEAST_ROOM = 1024
 # Room to spare, as a multiple of what is held. More means fewer compactions.
-_ROOM_WHEN_GROWING = 1.2
+_ROOM_WHEN_GROWING = 1.3
 _ROOM_WHEN_STEADY = 1.45
 
 
@@ -71,9 +72,7 @@ class Pending:
         store = self.store
         row = int(store.by_id.heads[search_id & (len(store.by_id.heads) - 1)])
         while row != END:
-            if (store.rows[row]["id"], store.rows[row]["time"]) == (search_id, time) and store.due[
-                row
-            ] != GONE:
+            if store.due[row] != GONE and store.rows[row][["id", "time"]].item() == (search_id, time):
                 store.due[row] = min(due, store.due[row])
             row = int(store.by_id.previous[row])
 
@@ -92,14 +91,13 @@ class Pending:
         if before:
             self._row_count, self._word_count = _compact(self.store)
         room = _ROOM_WHEN_GROWING if self._row_count == before else _ROOM_WHEN_STEADY
-        for array, held, more in (
-            (self._rows, self._row_count, rows),
-            (self._due, self._row_count, rows),
-            (self._words, self._word_count, words),
-        ):
-            wanted = max(int(held * room) + more * self.spare_adds, _LEAST_ROOM)
-            if not 0.95 * wanted <= len(array) <= 2 * wanted or len(array) < held + more:
-                array.resize(wanted, refcheck=False)  # in place, so the rows never exist twice
+
+        def fitted(array: Rows, held: int, more: int) -> Rows:
+            return resized(array, held, max(int(held * room) + more * self.spare_adds, _LEAST_ROOM))
+
+        self._rows = fitted(self._rows, self._row_count, rows)
+        self._due = fitted(self._due, self._row_count, rows)
+        self._words = fitted(self._words, self._word_count, words)
         capacity = len(self._rows)
         self._chains = (
             Chains.sized(capacity),

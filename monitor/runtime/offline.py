@@ -21,7 +21,8 @@ from monitor.settings.core import TOTAL, Window
 LOG_WINDOW = "log"  # the window that spans the log, for plots of its history
 BATCH_RECORDS = 2**14
 BATCH_BYTES = 2**22
-_PIECES_PER_COMPACTION = 8
+_LARGEST_KEPT_BLOCK = 30 * 2**20
+_PIECES_PER_COMPACTION = 6
 
 
 class Offline:
@@ -35,6 +36,8 @@ class Offline:
         self.decoder = Decoder(settings, sample_everything=sample_everything)
         self.worker = Worker(settings, live=False)
         self._spool = Spool()
+        # Freeing a large block makes glibc keep later ones for reuse, where it would return and refault them.
+        np.empty(_LARGEST_KEPT_BLOCK, np.uint8)
 
     def set_judgments(self, judged: JudgmentRows) -> None:
         """Those of files, which apply to all time."""
