@@ -151,7 +151,10 @@ class _RuleReader:
                     missing if value is None else one for value, one in zip(fields[name], events, strict=True)
                 ]
         for index, name in faults.items():
-            events[index] = Refused("malformed", f"`{self._rule.paths[name]}` is not usable as `{name}`")
+            hint = "; give its form as `timestamp_format`" if name == "timestamp" else ""
+            events[index] = Refused(
+                "malformed", f"`{self._rule.paths[name]}` is not usable as `{name}`{hint}"
+            )
         return events
 
     @functools.cached_property
@@ -183,6 +186,8 @@ class _RuleReader:
         if name == "timestamp" and rule.timestamp_format:
             return values.each(name, functools.partial(values.time_in, rule.timestamp_format), found, faults)
         found = values.typed(name, found, faults)
+        if name == "timestamp":
+            values.refuse_local_dates(found, faults)
         if name == "action":
             return self._actions.each(found)
         if name == "position" and rule.first_position == 0:

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
@@ -25,6 +26,7 @@ _NO_VALUE = ("", "null", "none", "nan", "na", "n/a", "-", "\\n")
 _SWITCHES = {"yes": True, "y": True, "t": True, "no": False, "n": False, "f": False}
 _USUAL_SEPARATORS = ("|", ",", ";", " ")
 _LONGEST_LITERAL = 2**18
+_LOCAL_DATE = re.compile(r"(\d\d?|[A-Za-z]{3,9},?)[-/ ]")
 
 
 def typed(field: str, values: list[Any], faults: Faults) -> list[Any]:
@@ -59,6 +61,12 @@ def time_in(form: str, value: object) -> object:
     if value is None or value == "":
         return None
     return datetime.strptime(str(value).strip(), form).isoformat()
+
+
+def refuse_local_dates(times: list[Any], faults: Faults) -> None:
+    """Such as 01/02/2027. They would be dropped later anyway, but with no word of the remedy."""
+    if times and _LOCAL_DATE.match(str(times[0])):
+        faults |= {index: "timestamp" for index, time in enumerate(times) if _LOCAL_DATE.match(str(time))}
 
 
 def id_lists(lists: list[Any], separator: str | None, faults: Faults) -> list[Raw]:

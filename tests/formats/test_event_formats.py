@@ -272,3 +272,10 @@ def test_mapped_fields_reach_experiments_exclusions_and_refined():
 def test_wrong_settings_are_named(settings, message):
     with pytest.raises(SettingError, match=message):
         read({}, **settings)
+
+
+@pytest.mark.parametrize("time", ["01/02/2027 10:00", "2 Jan 2027 10:00", "Jan 2, 2027"])
+def test_a_local_date_is_refused_with_the_setting_that_reads_it(time):
+    rule = {"type": "search", "search_id": "id", "query": "q", "timestamp": "at"}
+    [refused] = read({"id": 1, "q": "lamp", "at": time}, mapping=[rule])
+    assert "timestamp_format" in refused["malformed"]
