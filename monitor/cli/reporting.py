@@ -50,10 +50,15 @@ def print_report(files: Sequence[str], settings: Settings) -> None:
         raise UserError(printable("; ".join(failures)))
 
 
-def checked_report(reporter: Reporter, *, warn: bool) -> dict[str, Any]:
+def checked_report(reporter: Reporter, *, warn: bool, on_clicks: bool = True) -> dict[str, Any]:
     """Tells what became of the events and, with `warn`, what changes how the numbers should be read."""
     report = reporter.report()
-    warnings = [finding for finding in report["findings"] if finding["level"] == WARNING]
+    # Even as a note, a lack of feedback is told wherever the zeros that it causes are printed.
+    warnings = [
+        finding
+        for finding in report["findings"]
+        if (on_clicks if finding["code"] == "no_feedback" else finding["level"] == WARNING)
+    ]
     for line in event_lines(report["events"]):
         click.echo(line, err=True)
     for line in finding_lines(warnings if warn or not report["searches"] else []):

@@ -33,7 +33,7 @@ def print_todo(files: Sequence[str], settings: Settings, limit: int) -> None:
     settings = dataclasses.replace(settings, per_query=False)
     offline, seen = Offline(settings, time.time_ns() // 10**6, sample_everything=True), _EveryList()
     offline.worker.observers.append(seen)
-    checked_report(score_files(files, settings, offline), warn=True)
+    checked_report(score_files(files, settings, offline), warn=True, on_clicks=False)
     pairs = most_seen(seen.by_query, {query: each.lists for query, each in seen.by_query.items()}, limit)
     click.echo(todo_csv(pairs).encode(), nl=False)
     count = sum(len(each.exposures) for each in seen.by_query.values())

@@ -4,6 +4,7 @@ import random
 import pytest
 from click.testing import CliRunner
 
+import monitor
 from monitor.cli import main
 from monitor.simulator import log
 from monitor.simulator.traffic import Traffic
@@ -86,6 +87,31 @@ def test_an_exclusion_that_matches_nothing_or_everything():
         "exclusion_matches_everything": ("warning", 20, 20)
     }
     assert found(offline_report(visits(), exclude=["user_id=*-1"])) == {}
+
+
+@pytest.mark.parametrize("limit", [{"segment": {"country": "US"}}, {"timestamp": "2100-01-01T00:00:00Z"}])
+def test_judgments_that_hold_for_no_search_of_their_query(limit):
+    report = offline_report([*visits(), judgment("lamp", "a") | limit])
+    assert found(report) == {"judgments_match_no_search": ("warning", 1, 1)}
+
+
+def test_a_dimension_that_no_search_has():
+    events = [*visits(), search("one", segment={"device": "mobile"})]
+    assert found(offline_report(events, by=["devise"])) == {"dimension_matches_nothing": ("warning", 21, 21)}
+    assert found(offline_report(events, by=["device", "device,locale"])) == {}
+
+
+def test_a_refining_field_that_matches_nothing_or_everything():
+    def codes(field):
+        events = [
+            {"user_query": "lamp", "doc_ids": "a", "query_id": sort, "query_attributes": {"sort": sort}}
+            for sort in ("best", "price")
+        ]
+        return found(monitor.report(events, refined_field=[field]).json).keys() - {"no_feedback"}
+
+    assert codes("srot=best") == {"refined_matches_nothing"}
+    assert codes("sort") == {"refined_matches_everything"}
+    assert codes("sort=best") == set()
 
 
 def test_each_rule_has_its_share():
@@ -177,3 +203,23 @@ def test_a_warning_is_printed_beside_any_format(shape, stream):
     lines = "\n".join(map(json.dumps, visits() + five(lambda id: [click(id, "a")])))
     result = CliRunner().invoke(main, ["report", "-", "--format", shape], input=lines)
     assert "Warning: 20.0% (5 of 25) of feedback matches no search" in getattr(result, stream)
+
+
+def test_a_log_for_judgments_is_said_once_to_have_no_feedback():
+    lines = "\n".join(map(json.dumps, [search("s", query="lamp"), judgment("lamp", "a")]))
+
+    def told(*command):
+        return CliRunner().invoke(main, command, input=lines).output.count("no feedback")
+
+    assert [told("report", "-", "--format", shape) for shape in ("table", "csv")] == [1, 1]
+    assert told("judgments", "todo", "-") == 0
+
+
+def test_a_measure_that_was_asked_for_and_has_no_value_is_named():
+    lines = "\n".join(map(json.dumps, visits()))
+    asked, default = (
+        CliRunner().invoke(main, ["report", "-", *measures], input=lines).stdout
+        for measures in (["-m", "Judged@10", "-m", "RR"], [])
+    )
+    assert "No search gives a value for Judged@10." in asked
+    assert "No search gives" not in default

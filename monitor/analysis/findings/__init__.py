@@ -13,7 +13,7 @@ from monitor.analysis.findings.rules import rule_shares
 from monitor.analysis.port import View
 from monitor.base.stored import pack, unpack
 from monitor.base.times import NEVER
-from monitor.formats.tags import OTHER
+from monitor.formats.tags import NONE, OTHER
 from monitor.ledger.entry import Entry
 from monitor.scoring.layout import Layout
 from monitor.scoring.slices import bucket_length
@@ -57,7 +57,7 @@ class Findings:
         counts: Counter[str] = Counter()
         for held in self._state.counts.of(window, view.end):
             counts.update(held)
-        segments = [(ALL, ALL), *sorted(segment for segment in view.segments if segment[1] == OTHER)]
+        segments = [(ALL, ALL), *sorted(segment for segment in view.segments if segment[1] in (NONE, OTHER))]
         length = window.length if window else None
         sums = view.sums.read(length, view.end, segments)
         evidence = Evidence(

@@ -24,6 +24,8 @@ def _no_feedback(seen: Evidence) -> Iterator[Record]:
     else:
         remedy = "Send click events with the search_id of their search, or read the scores on judgments."
     only_judged = seen.noted("searches_judged") and not seen.total[f"{READ}/click"]
+    if only_judged:
+        remedy = "Read the scores on judgments."
     yield from seen.finding(
         "no_feedback", seen.searches, seen.searches,
         "of searches have no feedback, so scores on clicks say nothing about ranking.",
@@ -48,7 +50,10 @@ def _stray_feedback(seen: Evidence) -> Iterator[Record]:
 def _late_feedback(seen: Evidence) -> Iterator[Record]:
     window, catching = seen.settings.feedback_window, seen.catching_window
     if catching is None:
-        remedy = "No window under a week would catch 99% of feedback: check the clocks and time zones."
+        remedy = (
+            "No window under a week would catch 99% of feedback: check the clocks and time zones,"
+            " and that a file dates its feedback if it dates its searches."
+        )
     elif parse_duration(catching) > window:
         remedy = f"--feedback-window {catching} would have caught 99% of feedback."
     elif seen.live:

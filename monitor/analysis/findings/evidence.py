@@ -28,7 +28,7 @@ class Evidence:
     live: bool
     windowed: bool
     judgment_use: JudgmentUse | None
-    searches_in: dict[Segment, int]  # all traffic, and each `__other__`
+    searches_in: dict[Segment, int]  # all traffic, and each `__none__` and `__other__`
     past_collection: int  # searches whose own counts exceed the collection's size
 
     def noted(self, name: str) -> int:

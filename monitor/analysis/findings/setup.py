@@ -12,7 +12,7 @@ from monitor.analysis.findings.evidence import (
     shared,
 )
 from monitor.base.counts import EXCLUDED_BY, NOTED, READ, family
-from monitor.formats.tags import OTHER
+from monitor.formats.tags import NONE, OTHER
 from monitor.scoring.layout import Record
 from monitor.settings.core import ALL
 
@@ -30,10 +30,20 @@ def _judgments(seen: Evidence) -> Iterator[Record]:
                 "judgments_match_no_query", use.judgments - use.matched, use.judgments,
                 "of judgments are for queries that no search has matched"
                 + (" since they were read." if seen.live else "."),
-                "Judgments match by query text, so qrels need their topics file; only searches with a list"
-                " count. `searchmon judgments todo` lists what traffic does see.",
+                "No score covers those queries. `searchmon judgments todo` lists what traffic does see."
+                if use.matched
+                else "Judgments match by query text, so qrels need --topics-file; and only searches that have"
+                " a list and are not refined count.",
                 warn_from=0 if settled and not use.matched else NEVER_WARN,
             )  # fmt: skip
+    if use and use.matched and not seen.total[f"{NOTED}/searches_judged"]:
+        yield from seen.finding(
+            "judgments_match_no_search", use.matched, use.judgments,
+            "of judgments are for a query that was searched, but hold for none of its searches.",
+            "Check that their segment, or segment columns, have the keys and values of the searches, in the"
+            " same letter case; and that judgment events are not dated after the searches.",
+            warn_from=0,
+        )  # fmt: skip
     disjoint, judged = seen.noted("searches_judged_without_overlap"), seen.noted("searches_judged")
     if disjoint >= _WORTH_A_NOTE * judged:
         yield from seen.finding(
@@ -64,6 +74,36 @@ def _exclusions(seen: Evidence) -> Iterator[Record]:
         elif count >= records or (count >= excluded > 0 and not scored):
             remedy = "It has matched everything, so nothing is left to score. Narrow the pattern."
             yield {"code": "exclusion_matches_everything", "level": WARNING, **found, "remedy": remedy}
+
+
+def _named_fields(seen: Evidence) -> Iterator[Record]:
+    """A misspelt field is not refused at start, since any key may turn up in a log."""
+    searches = seen.searches_in[ALL, ALL]
+    warn_from = 0 if searches >= _SETTLED_FROM or not seen.live else NEVER_WARN
+    for dimension in dict.fromkeys(map(",".join, seen.settings.by)):
+        if seen.searches_in.get((dimension, NONE)) == searches:
+            yield from seen.finding(
+                "dimension_matches_nothing", searches, searches,
+                f"of searches have no value for --by {dimension}, so all are in {NONE}.",
+                "Name a key of `segment`, or a field of another format, exactly as the log spells it.",
+                warn_from=warn_from,
+            )  # fmt: skip
+    if not seen.settings.refined_field and not any(rule.refined for rule in seen.settings.mapping):
+        return
+    searches, refined = seen.total[f"{NOTED}/searches"], seen.total[f"{NOTED}/searches_refined"]
+    if not refined:
+        yield from seen.finding(
+            "refined_matches_nothing", searches, searches,
+            "of searches are not refined, though a sort or filter field is set.",
+            "Check that --refined-field, or the mapping's `refined`, spells the field as the log does.",
+            warn_from=NEVER_WARN,
+        )  # fmt: skip
+    elif refined == searches:
+        yield from seen.finding(
+            "refined_matches_everything", searches, searches,
+            "of searches are refined, so none counts on judgments.",
+            "List the values that a plain search has, as in sort=relevance.", warn_from=warn_from,
+        )  # fmt: skip
 
 
 def _losses(seen: Evidence) -> Iterator[Record]:
@@ -99,4 +139,4 @@ def _limits(seen: Evidence) -> Iterator[Record]:
             )  # fmt: skip
 
 
-CHECKS: tuple[Check, ...] = (_judgments, _exclusions, _losses, _limits)
+CHECKS: tuple[Check, ...] = (_judgments, _exclusions, _named_fields, _losses, _limits)

@@ -6,6 +6,7 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from monitor.analysis.findings.evidence import NOTE
 from monitor.outputs.plain import finding_lines, printable
 from monitor.settings import Settings
 
@@ -14,9 +15,11 @@ def finding_texts(report: dict[str, Any], settings: Settings) -> Iterator[Render
     applied = [rule for rule in report["rules"] if rule["count"] or rule["rule"] == "late_feedback"]
     if applied:
         yield Group(Text("Traffic rules", style="bold"), *(printable(rule["message"]) for rule in applied))
-    if report["findings"]:
+    # The score tables have said so already, and with judgments it is no fault.
+    findings = [each for each in report["findings"] if (each["code"], each["level"]) != ("no_feedback", NOTE)]
+    if findings:
         lines = (
             Text(line, style="yellow" if line.startswith("Warning") else "")
-            for line in finding_lines(report["findings"])
+            for line in finding_lines(findings)
         )
         yield Group(Text("Findings", style="bold"), *lines)

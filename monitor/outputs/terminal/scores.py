@@ -7,6 +7,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
+from monitor.outputs.plain import printable
 from monitor.outputs.terminal.tables import figure, table
 from monitor.scoring.rankings import BASES
 from monitor.settings import Settings
@@ -24,15 +25,17 @@ def score_tables(report: dict[str, Any], settings: Settings) -> Iterator[Rendera
         scores = [score for score in report["scores"] if score["basis"] == basis]
         if basis == "clicks" and "click" not in report["events"]["types"]:
             yield "The log has no feedback, so the measures that need clicks are left out."
-            scores = [score for score in scores if score["measure"].casefold() == "zeroresults"]
+            if scores := [score for score in scores if score["measure"].casefold() == "zeroresults"]:
+                yield from _by_segment("Result lists", scores)
         elif scores:
             counts = [row for row in report["confusion"] if row["basis"] == basis and row["dimension"] == ALL]
             yield from _by_segment(_TITLES[basis], scores)
             rows = ([row["cutoff"], *(f"{row[cell]:,}" for cell in _CELLS)] for row in counts)
             yield table(f"Confusion counts on {basis}", ["cutoff", *map(str.upper, _CELLS)], rows)
-            continue
-        if scores:
-            yield from _by_segment("Result lists", scores)
+    valued = {score["measure"] for score in report["scores"]}
+    absent = [name for name in settings.measure if name not in valued]
+    if absent and settings.measure != Settings().measure:
+        yield printable(f"No search gives a value for {', '.join(absent)}.")
 
 
 def _by_segment(title: str, scores: list[dict[str, Any]]) -> Iterator[RenderableType]:
