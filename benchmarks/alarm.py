@@ -4,17 +4,21 @@ import copy
 import math
 import statistics
 import sys
+import time
 import zlib
 from datetime import datetime
 
 import click
 import numpy as np
+from click.testing import CliRunner
 
 from benchmarks import alarm_rivals as rivals
 from benchmarks.alarm_site import Conditions, Fault, Site, Traffic, query_text
-from benchmarks.comparison import report
-from benchmarks.harness import peers_log, table
+from benchmarks.harness import REPEATS, cpu_seconds, peers_log, table
+from monitor.analysis.alarm import Alarms
 from monitor.base.times import DAY, HOUR, SECOND, SLICE
+from monitor.cli import main as searchmon
+from monitor.scoring.alarm_feed import AlarmObserver
 
 MONTH = 30 * DAY
 LONGEST_TRIAL = 28 * HOUR
@@ -152,11 +156,28 @@ def culprit_part(count: int = 60) -> bool:
 
 
 def cost_part() -> bool:
-    log = peers_log()
-    without, with_alarm = report(log, "--alarm", "none").cpu, report(log).cpu
-    row = [without, with_alarm, with_alarm / without, 1.1]
-    table("CPU seconds of `report` on the peers' log", ["--alarm none", "default", "ratio", "target"], [row])
-    return with_alarm <= 1.1 * without
+    """Timed within one run, as two runs on a shared machine differ by more than the alarm costs."""
+    log, spent = peers_log(), []
+
+    def timed(method):
+        def call(*arguments):
+            started = time.process_time()
+            result = method(*arguments)
+            spent.append(time.process_time() - started)
+            return result
+
+        return call
+
+    for owner, names in ((AlarmObserver, ("observe", "drain")), (Alarms, ("fold", "report"))):
+        for name in names:
+            setattr(owner, name, timed(getattr(owner, name)))
+    arguments = ["report", str(log.events), "--judgments", str(log.judgments), "--format", "json"]
+    CliRunner().invoke(searchmon, arguments)  # loads the kernels
+    spent.clear()
+    whole = sum(cpu_seconds(lambda: CliRunner().invoke(searchmon, arguments), 1) for _ in range(REPEATS))
+    row = [whole / REPEATS, sum(spent) / REPEATS, sum(spent) / (whole - sum(spent)), 0.1]
+    table("CPU seconds of `report` on the peers' log", ["in all", "the alarm", "added", "target"], [row])
+    return row[-2] <= row[-1]
 
 
 PARTS = {

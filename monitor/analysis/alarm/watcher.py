@@ -122,9 +122,8 @@ class Watcher:
             losses, episode.queries = self._losses[series].extended(logged, until), []
             before = 2 * episode.changed_at - episode.fired_at
             usual = self.series.sums[series, USUAL]
-            for at in losses.ranked(max(usual[state.SQUARE] / usual[state.COUNT], LEAST_VARIANCE))[
-                :_CANDIDATES
-            ]:
+            variance = max(usual[state.SQUARE] / usual[state.COUNT], LEAST_VARIANCE)
+            for at in losses.ranked(variance)[:_CANDIDATES]:
                 searches, loss, total = losses.sums[:, at].tolist()
                 if len(episode.queries) == most:
                     break
