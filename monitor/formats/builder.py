@@ -35,8 +35,15 @@ LONGEST_MARKER = 200
 
 _MARKER, _REFUSED, _SEVERAL = 8, 9, 10
 _KINDS: dict[type, int] = {
-    Search: SEARCH, Query: QUERY, Results: RESULTS, Click: CLICK, Impression: IMPRESSION,
-    Judgment: VERDICT, Marker: _MARKER, Refused: _REFUSED, list: _SEVERAL,
+    Search: SEARCH,
+    Query: QUERY,
+    Results: RESULTS,
+    Click: CLICK,
+    Impression: IMPRESSION,
+    Judgment: VERDICT,
+    Marker: _MARKER,
+    Refused: _REFUSED,
+    list: _SEVERAL,
 }
 _READ_AS = {
     kind: f"{READ}/{event.__struct_config__.tag if issubclass(event, msgspec.Struct) else 'other'}"

@@ -14,6 +14,7 @@ Keys = Mapping[str, msgspec.Raw]  # the top of a record
 Parser = Callable[[Sequence[bytes]], list[Parsed]]
 
 BOM = b"\xef\xbb\xbf"
+_ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 _QUOTED_VALUE = re.compile(r"(Invalid (?:enum )?value) .*?( - at `[^`]*`)?$", re.DOTALL)
 
 
@@ -24,6 +25,15 @@ def cause_of(error: Exception) -> str:
     if isinstance(error, UnicodeDecodeError):
         return "it is not UTF-8"
     return _QUOTED_VALUE.sub(r"\1\2", str(error))[:200]
+
+
+def without_lone_surrogates(record: bytes) -> bytes:
+    r"""A browser writes one when it cuts text within an emoji.
+
+    >>> print(without_lone_surrogates(rb'"\ud83d \ud83d\ude00 \\ud83d"').decode())
+    "\ufffd \ud83d\ude00 \\ud83d"
+    """
+    return _ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], record)
 
 
 def split_lines(block: bytes) -> list[bytes]:
@@ -88,6 +98,10 @@ class JsonFormat(Generic[T]):
         """A `Parsed` for each, and the indexes of those that are not of this format."""
         return decoded, []
 
+    def mended(self, record: bytes) -> bytes:
+        """A record that did not fit, without the flaws that leave its meaning clear."""
+        return without_lone_surrogates(record.replace(BOM, b"") if record.startswith(BOM) else record)
+
     def refusal(self, record: bytes) -> Refused:
         return self._records.fault(record) or self.unknown
 
@@ -126,7 +140,7 @@ class JsonFormat(Generic[T]):
 
     def _refuse(self, records: Sequence[bytes]) -> list[Parsed]:
         return [
-            self.parse([record.replace(BOM, b"")])[0] if record.startswith(BOM)
+            self.parse([mended])[0] if (mended := self.mended(record)) != record
             else self.refusal(record) if record.strip()
             else []
             for record in records

@@ -1,5 +1,7 @@
 """searchmon's own events."""
 
+import contextlib
+
 import msgspec
 
 from monitor.formats.events import Click, Event, Judgment, Marker, Query, Refused, Results, Search
@@ -20,7 +22,17 @@ class Native(JsonFormat[Event]):
         super().__init__(Search | Query | Results | Click | Judgment | Marker)
 
     def claims(self, keys: Keys) -> bool:
-        return "type" in keys and ("search_id" in keys or bytes(keys["type"]) in (b'"judgment"', b'"marker"'))
+        return "type" in keys and (
+            "search_id" in keys or bytes(keys["type"]).lower() in (b'"judgment"', b'"marker"')
+        )
+
+    def mended(self, record: bytes) -> bytes:
+        """With its type in lower case."""
+        with contextlib.suppress(ValueError, RecursionError, KeyError):
+            keys = msgspec.json.decode(record, type=dict[str, msgspec.Raw])
+            if (written := bytes(keys["type"])) != written.lower():
+                return msgspec.json.encode(keys | {"type": msgspec.Raw(written.lower())})
+        return super().mended(record)
 
     def refusal(self, record: bytes) -> Refused:
         try:

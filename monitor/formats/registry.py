@@ -9,7 +9,7 @@ from typing import Any
 from monitor.base.errors import SettingError, did_you_mean
 from monitor.formats.algolia import Algolia
 from monitor.formats.events import Event, Parsed, Refused
-from monitor.formats.json_records import JsonFormat
+from monitor.formats.json_records import JsonFormat, without_lone_surrogates
 from monitor.formats.mapped import Mapped
 from monitor.formats.mapped_csv import NO_ROW, CsvRecords, find_header
 from monitor.formats.metarank import Metarank
@@ -61,6 +61,8 @@ class Recogniser:
         carried: dict[int, list[bytes]] = {}
         for index, record in enumerate(records):
             keys = keys_of(record)
+            if keys is None:
+                keys = keys_of(without_lone_surrogates(record))
             for one in self._formats if keys else ():
                 if one.claims(keys):  # type: ignore[arg-type]
                     claimed[one].append(index)

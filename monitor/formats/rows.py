@@ -27,6 +27,7 @@ ROW = np.dtype(
 )
 PLACE_SHIFT = 16
 NO_POSITION = -1
+AT_ITS_SEARCH = 2**55  # in place of the time of undated feedback in a file; later than any timestamp
 
 # Kinds. A search is both of its halves.
 QUERY = 1

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from monitor.base.times import ALWAYS, SECOND
 from monitor.sources.port import Progress
@@ -28,6 +29,13 @@ class _Partition:
     goal: tuple[int, int, int] | None = None  # that end, the time then, and the moment
 
 
+class Shown(NamedTuple):
+    """What a batch tells of its partition's time."""
+
+    recent: list[int]  # its last timestamps
+    peak: int  # the newest that is credible, or ALWAYS
+
+
 class Clock:
     def __init__(self, time: int | None, hold: int) -> None:
         self.time, self._hold = time, hold
@@ -41,9 +49,10 @@ class Clock:
         self._read_at = ALWAYS
         self._newest: deque[tuple[int, int]] = deque()  # when the latest records were read, and their time
 
-    def observe(self, name: str, timestamps: list[int], now: int) -> None:
+    def observe(self, name: str, shown: Shown, now: int) -> None:
+        self.note_peak(shown.peak)
         partition = self._partitions.setdefault(name, _Partition())
-        partition.unaged = (partition.unaged + timestamps)[-RECENT:]
+        partition.unaged = (partition.unaged + shown.recent)[-RECENT:]
         self._quiet_since = self.idle
         partition.read_at, self._read_at = now, max(self._read_at, now)
 

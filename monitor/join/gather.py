@@ -10,6 +10,7 @@ from monitor.base.jit import kernel, step
 from monitor.base.tables import END, LOOK_AHEAD, SORTABLE, bucket, newest, older, put, sort_span
 from monitor.base.times import NEVER, SECOND
 from monitor.formats.rows import (
+    AT_ITS_SEARCH,
     CLICK,
     EXCLUDED,
     FUTURE,
@@ -217,6 +218,8 @@ def _gather(
         for at in range(start, stop):
             member = members[at].item
             row = store.rows[member]
+            if row.time == AT_ITS_SEARCH and due < now:
+                row.time = opened
             if row.time < opened - rules.hold:
                 if store.due[member] < now and (member == index or recall(memory, rules, row) == END):
                     histogram[_unmatched(row)] += 1

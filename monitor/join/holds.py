@@ -8,7 +8,7 @@ import numpy as np
 from monitor.base.arrays import Ints, Rows
 from monitor.base.times import ALWAYS, SECOND
 from monitor.formats.rows import FUTURE
-from monitor.join.clock import RECENT, Clock
+from monitor.join.clock import RECENT, Clock, Shown
 from monitor.join.pending import Pending
 from monitor.settings.core import CoreSettings
 
@@ -37,17 +37,17 @@ class Holds:
         self._reached: dict[str, int] = {}
         self._doubts: list[_Doubt] = []
 
-    def recent(self, rows: Rows, now: int) -> list[int]:
-        """Flag the rows that are dated after their arrival. Returns the last timestamps of the others."""
+    def look_at(self, rows: Rows, now: int) -> Shown:
+        """Flag the rows that are dated after their arrival. Returns what the others show."""
         future = rows["time"] > now + max(self._lateness, _CLOCK_SKEW)
         if future.any():
             rows["flags"][future] |= FUTURE
-        recent: list[int] = rows["time"][np.flatnonzero(~future)[-RECENT:]].tolist()
-        return recent
+        times = rows["time"][~future]
+        return Shown(times[-RECENT:].tolist(), _credible_peak(times, now))
 
     def arrive(self, partition: str, rows: Rows, now: int) -> Ints:
-        """When new rows are due. The clock has seen their batch's `recent` timestamps."""
-        times, credible = rows["time"], self._observe(partition, rows, now)
+        """When new rows are due. The clock has seen what their batch shows."""
+        times, credible = rows["time"], self._observe(partition, rows)
         latest = self._latest_start(partition, now)
         starts = np.clip(times, ALWAYS if self._clock.time is None else self._clock.time, latest)
         doubtful = credible[times[credible] > latest][-_MOST_DOUBTS:]
@@ -58,7 +58,7 @@ class Holds:
 
     def arrive_again(self, partition: str, rows: Rows, due: Ints, now: int) -> None:
         """After a restart, for replayed rows, which keep the times that they were due."""
-        self._observe(partition, rows, now)
+        self._observe(partition, rows)
         self._doubt(partition, rows[due > self._latest_start(partition, now) + self._hold][-_MOST_DOUBTS:])
 
     def settle_doubts(self, pending: Pending, now: int) -> None:
@@ -70,7 +70,7 @@ class Holds:
             elif doubt.time > (latest := self._latest_start(doubt.partition, now)):
                 pending.hasten(doubt.search_id, doubt.time, latest + self._hold)
 
-    def _observe(self, partition: str, rows: Rows, now: int) -> Ints:
+    def _observe(self, partition: str, rows: Rows) -> Ints:
         """Returns the indexes of the rows that are not from the future."""
         credible = np.flatnonzero((rows["flags"] & FUTURE) == 0)
         times = rows["time"][credible]
@@ -86,8 +86,6 @@ class Holds:
             self._reached.get(partition, ALWAYS), *(time or ALWAYS for time in reached)
         )
         self._clock.note_peak(self._reached[partition])
-        if len(times):
-            self._clock.note_peak(_credible_peak(times, now))
         return credible
 
     def _doubt(self, partition: str, rows: Rows) -> None:
@@ -105,6 +103,6 @@ class Holds:
 
 def _credible_peak(times: Ints, now: int) -> int:
     """The newest timestamp if the wall clock bears it out, or else the second newest of a few."""
-    if (newest := int(times.max())) >= now - _CLOCK_SKEW:
+    if (newest := int(times.max(initial=ALWAYS))) >= now - _CLOCK_SKEW:
         return newest
     return int(np.sort(times)[-2]) if 2 <= len(times) <= _SMALL_BATCH else ALWAYS

@@ -1,8 +1,5 @@
 """What a worker commits: all of it or none."""
 
-from collections.abc import Iterator, Mapping
-from typing import Protocol
-
 from msgspec import Struct
 
 from monitor.base.stored import Changes
@@ -26,16 +23,3 @@ class Entry(Struct):
 class Commit(Struct):
     entry: Entry
     changes: Changes  # to the worker's own state, the offsets to resume from included
-
-
-class Ledger(Protocol):
-    def commit(self, commit: Commit) -> None: ...
-
-    def worker_state(self) -> Mapping[str, bytes]:
-        """The result of all committed changes."""
-
-    def snapshot(self) -> bytes | None:
-        """A reporter's `dump`, which stands for the entries that were trimmed."""
-
-    def entries(self) -> Iterator[Entry]:
-        """Those after the snapshot, in order."""

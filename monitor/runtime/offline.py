@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from monitor.base.arrays import Hashes, Rows
 from monitor.base.errors import SettingError
 from monitor.base.times import MINUTE, NEVER, SLICE
-from monitor.formats.batch import Batch
+from monitor.formats.batch import Batch, select
 from monitor.formats.decoder import Decoder
 from monitor.formats.events import Parsed
 from monitor.formats.judgment_rows import JudgmentRows
+from monitor.formats.rows import AT_ITS_SEARCH, SEARCH, UNDATED
 from monitor.join.joiner import ROUND_RECORDS
 from monitor.runtime.reporter import Reporter
 from monitor.runtime.spool import Spool
@@ -52,8 +54,18 @@ class Offline:
         builder = self.decoder.builder
         batch = builder.finish(np.full(builder.records, self._now), in_file=True)
         self.worker.take(batch, self._now)
-        self._spool.add(batch.rows, batch.words)
+        self._spool.add(*self._hold_undated_feedback(batch.rows, batch.words))
         return batch
+
+    def _hold_undated_feedback(self, rows: Rows, words: Hashes) -> tuple[Rows, Hashes]:
+        """It waits for its search, whenever that was. Returns the other rows."""
+        undated = (rows["flags"] & UNDATED) != 0
+        if not undated.any() or not (undated := undated & (rows["kind"] > SEARCH)).any():
+            return rows, words
+        waiting, no_words = select(rows, words, np.flatnonzero(undated))
+        waiting["time"] = AT_ITS_SEARCH
+        self.worker.joiner.pending.add(waiting, no_words, np.full(len(waiting), NEVER - 1))
+        return select(rows, words, np.flatnonzero(~undated))
 
     def finish(self, on_progress: Callable[[float], None] = lambda share: None) -> Reporter:
         self.flush()

@@ -60,7 +60,7 @@ class Stream:
         replayed = bisect.bisect_left(records.offsets, self._checkpoint.read_up_to(name))
         if replayed:
             old = self._decoder.decode(records.values[:replayed], records.times[:replayed], records.topic)
-            self.clock.observe(name, self._holds.recent(old.rows, now), now)
+            self.clock.observe(name, self._holds.look_at(old.rows, now), now)
             self._replay(name, name, self._placed(old, name, offsets), now)
         if replayed or batch is None:
             batch = self._decoder.decode(records.values[replayed:], records.times[replayed:], records.topic)
@@ -133,7 +133,7 @@ class Stream:
         return batch
 
     def _accept(self, partition: str, batch: Batch, now: int) -> None:
-        self.clock.observe(partition, self._holds.recent(batch.rows, now), now)
+        self.clock.observe(partition, self._holds.look_at(batch.rows, now), now)
         self._hold(partition, batch, now)
 
     def _hold(self, partition: str, batch: Batch, now: int) -> None:

@@ -38,7 +38,7 @@ def setting(
     short: str | None = None,
     secret: bool = False,
 ) -> Any:
-    metavar = metavar or parse.__name__.upper()
+    metavar = metavar or parse.__name__.lstrip("_").upper()
     spec = Spec(default, parse, help, metavar, repeated, option and not secret, short)
     return dataclasses.field(
         default_factory=lambda: spec.convert(default), repr=not secret, metadata={"spec": spec}

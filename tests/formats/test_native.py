@@ -23,7 +23,6 @@ GOOD = search("good")
         (b'{"type":"search","search_id":"s","results":["\xff"]}', "malformed", "UTF-8"),
         (b'{"type":"search","search_id":"s","note":"\xff"}', "malformed", "UTF-8"),
         (b'{"type":"search","search_id":"s","latency_ms":NaN}', "malformed", "JSON is malformed"),
-        (b'{"type":"search","search_id":"s","segment":{"a":"\\ud800"}}', "malformed", ""),
         (
             b'{"type":"search","search_id":"s","x":' + b"[" * 10**5 + b"]" * 10**5 + b"}",
             "too_large",
@@ -75,6 +74,15 @@ def test_an_id_matches_however_json_spells_it(doc, ascii_only):
     listed = json.dumps(search(doc, results=["x", "8", doc]), ensure_ascii=ascii_only, indent=1).encode()
     clicked = json.dumps(click(doc, doc), ensure_ascii=not ascii_only).encode()
     assert score(offline_report([listed, clicked]), "RR") == pytest.approx(1 / 3)
+
+
+def test_half_an_emoji_or_a_type_in_capitals_costs_no_event():
+    events = [
+        search("s", query="gift \ud83c", segment={"a": "b\ud800"}, type="Search"),
+        click("s", "b", type="CLICK"),
+    ]
+    assert score(offline_report(events), "RR", dimension="a", segment="b\ufffd") == 0.5
+    assert decode(events).rejections == []
 
 
 def test_an_integer_and_its_digits_are_one_id():

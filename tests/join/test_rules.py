@@ -59,6 +59,17 @@ def test_joining(events, reciprocal_rank, dropped):
         assert score(report, "RR") == pytest.approx(reciprocal_rank)
 
 
+def test_undated_feedback_in_a_file_takes_its_searchs_time():
+    undated = [
+        click("s", "b", timestamp=None),
+        click("s", "b", timestamp=None),
+        click("t", "a", timestamp=None),
+    ]
+    report = offline_report([*undated, judgment("a", 1, search_id="s"), search("s", -86_400), search("u")])
+    assert (score(report, "RR"), score(report, "RR", "judgments")) == (0.25, 1)
+    assert report["events"]["dropped"] == {"duplicate": 1, "unmatched": 1}
+
+
 def test_a_result_counts_once_at_its_highest_grade():
     events = [search("s"), click("s", "a"), click("s", "a", 2, action="Purchase"), click("s", "z", 3)]
     report = offline_report(events, measure=["CG", "R"])

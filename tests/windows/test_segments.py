@@ -19,8 +19,13 @@ def test_dimensions_are_the_keys_or_those_named():
     segments = [{"device": "tv", "locale": "de"}, {"device": 7, "locale": None}, {"all": True, "device": ""}]
     events = [search(n, segment=segment) for n, segment in enumerate(segments)]
     assert counts(offline_report(events)) == {
-        "device=tv": 1, "device=7": 1, "device=__none__": 1, "locale=de": 1, "locale=__none__": 2,
-        "segment.all=true": 1, "segment.all=__none__": 2,
+        "device=tv": 1,
+        "device=7": 1,
+        "device=__none__": 1,
+        "locale=de": 1,
+        "locale=__none__": 2,
+        "segment.all=true": 1,
+        "segment.all=__none__": 2,
     }
     crossed = {"device,locale=tv,de": 1, "device,locale=7,__none__": 1, "device,locale=__none__": 1}
     assert counts(offline_report(events, by=["device,locale"])) == crossed

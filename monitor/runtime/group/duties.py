@@ -13,7 +13,7 @@ from monitor.ledger.entry import Commit
 from monitor.ledger.kafka.frames import frames
 from monitor.ledger.kafka.state import State
 from monitor.ledger.kafka.topics import Topics
-from monitor.outputs.http_reads import Status
+from monitor.outputs.http_status import Status
 from monitor.runtime.group.follower import Announcement, Follower, Item
 from monitor.runtime.group.share import Share
 from monitor.runtime.service_loop import Loop

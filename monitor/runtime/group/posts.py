@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from monitor.base.arrays import Hashes, Rows
 from monitor.formats.tags import Tag
+from monitor.join.clock import Shown
 from monitor.sources.port import Progress
 
 
@@ -15,7 +16,7 @@ class News(Struct, tag=True):
     partition: str
     read_at: int
     stream_time: int | None  # the sender's, then
-    recent: list[int]  # the batch's last timestamps, which tell the partition's time
+    shown: Shown
     judgments: Rows | None
     scopes: dict[int, tuple[int, ...]]
     glimpses: Rows

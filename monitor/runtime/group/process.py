@@ -9,7 +9,7 @@ from monitor.base.errors import SettingError
 from monitor.ledger.kafka.topics import Topics
 from monitor.outputs.http import HttpServer
 from monitor.outputs.http_group import GroupRoutes
-from monitor.outputs.http_reads import Status
+from monitor.outputs.http_status import Status
 from monitor.runtime.service_process import wall_clock
 from monitor.scoring.layout import Layout
 from monitor.settings import Settings

@@ -112,13 +112,13 @@ class Share(Stream):
         return commit
 
     def _accept(self, partition: str, batch: Batch, now: int) -> None:
-        recent = self._holds.recent(batch.rows, now)
+        shown = self._holds.look_at(batch.rows, now)
         seen = glimpses(batch.rows[: None if self._follows_users else 0], batch.words)
         ids = batch.rows["id"][: 0 if self._state.rekeys else None : len(batch.rows) // _IDS_CHECKED + 1]
         judged, scopes = batch.judgments or (None, {})
-        self.outbox.to_all(News(partition, now, self.clock.time, recent, judged, scopes, *seen, ids))
+        self.outbox.to_all(News(partition, now, self.clock.time, shown, judged, scopes, *seen, ids))
         self._trail.add(*seen, self.clock.time, self._posts_from)
-        self.clock.observe(partition, recent, now)
+        self.clock.observe(partition, shown, now)
         if self._state.rekeys and self._shares > 1:
             own = self.outbox.to_owners(partition, batch.rows, batch.words, batch.tags, now)
             batch.rows, batch.words = select(batch.rows, batch.words, own)
@@ -148,7 +148,7 @@ class Share(Stream):
                 self._hear(post, replayed)
 
     def _hear(self, news: News, replayed: bool) -> None:
-        self.clock.observe(news.partition, news.recent, news.read_at)
+        self.clock.observe(news.partition, news.shown, news.read_at)
         if replayed:
             return
         if news.judgments is not None:  # the sender has counted them

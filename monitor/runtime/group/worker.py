@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from monitor.ledger.kafka.topics import prepare
-from monitor.outputs.http_reads import Status
+from monitor.outputs.http_status import Status
 from monitor.runtime.group.duties import Group, Keeping, Scoring
 from monitor.runtime.group.process import GroupProcess, Retries
 from monitor.runtime.judgment_files import JudgmentFiles
