@@ -85,6 +85,7 @@ def test_the_served_page_shows_scores_plots_and_html_as_text(busy, visit):
     expect(tile(page, "RR")).to_contain_text("0.250")
     expect(page.locator("#scores .scatterlayer .point")).to_have_count(15)
     expect(page.locator("#curves .plot .scatterlayer")).to_have_count(3)
+    expect(page.locator("select option")).to_have_count(3)  # no "(not set)", which has no search
     expect(page.locator(".matrix").first).to_contain_text("30TP")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download CSV").click()
@@ -149,6 +150,20 @@ def test_a_log_without_feedback_says_so_instead_of_showing_zeros(service, visit)
     page = visit(f"{running.drain().url}/?window=nope&dimension=gone&segment=gone&basis=x&measure=y")
     expect(page.locator(".banner.warn")).to_contain_text("no feedback")
     expect(page.locator(".tile .name")).to_have_text(["ZeroResults"])
+
+
+def test_one_search_of_a_backlog_and_a_pooled_measure(service, visit):
+    running = service(measure=["MicroP@10"])
+    times = [START - 3 * 3_600_000 + number for number in range(20)] + [START - 60_000]
+    running.post([make(time, time) for time in times for make in (search, click)])
+    page = visit(f"{running.drain().drain().url}/?window=24h")
+    expect(page.locator("#scores")).to_contain_text("21 searches")
+    expect(page.locator("#scores .ytick").first).to_have_text("0")
+    expect(page.locator("#scores")).not_to_contain_text("95% band")
+    expect(page.locator("#findings")).not_to_contain_text("These checks cover")
+    page.get_by_role("button", name="1h", exact=True).click()
+    expect(page.locator("#scores")).to_contain_text("· 1 search.")
+    expect(page.locator("#findings")).to_contain_text("These checks cover")
 
 
 def test_it_fits_a_phone_in_the_dark(busy, visit):

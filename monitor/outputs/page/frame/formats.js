@@ -35,6 +35,7 @@ page.format = {
   signed: orDash(signed),
   percent: orDash((share) => (share > 0 && share < 0.0005 ? "<0.1%" : withMinus(`${(100 * share).toFixed(1)}%`))),
   count: orDash((count) => Math.round(count).toLocaleString("en-US")),
+  searches: (count) => (count === 1 ? "1 search" : `${page.format.count(count)} searches`),
   time: orDash(time),
   duration,
   segmentValue,

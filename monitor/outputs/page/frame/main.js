@@ -25,7 +25,8 @@ function segmentMenu(view) {
     const [dimension, segment] = JSON.parse(event.target.value);
     page.go({ dimension, segment });
   };
-  return h("select", { "aria-label": "Segment", "data-key": "segment", onchange }, data.segments.map(option));
+  const offered = data.segments.filter((each) => each.searches || each.dimension === "all" || page.sameSegment(each, view));
+  return h("select", { "aria-label": "Segment", "data-key": "segment", onchange }, offered.map(option));
 }
 
 function controls(view) {
@@ -39,7 +40,7 @@ function controls(view) {
 
 function freshness() {
   const until = data.searches_ever && data.report.until ? `up to ${format.time(data.report.until)}` : "";
-  if (!live) return `${format.count(data.report.searches)} searches ${until}`;
+  if (!live) return `${format.searches(data.report.searches)} ${until}`;
   const [text, level] = failure ? ["offline", "bad"] : data.status.ready ? ["live", "good"] : ["not ready", "warn"];
   return [page.badge(text, level), until && ` scores ${until}`];
 }

@@ -14,7 +14,7 @@ function tile(context, score, measure, large) {
   const change = difference && `${difference.startsWith("±") ? "same as" : `${difference} vs`} ${context.baseline.window}`;
   const attributes = {
     class: large ? "tile large" : "tile",
-    title: `${measure.meaning} Over ${format.count(score.searches)} searches.`,
+    title: `${measure.meaning} Over ${format.searches(score.searches)}.`,
     "aria-pressed": String(score.measure === context.view.measure),
     "data-key": `measure/${score.measure}`,
     onclick: () => page.go({ measure: score.measure }),
@@ -132,14 +132,15 @@ function historyCard(context) {
   const { shapes, annotations } = events(context, from, until);
   const title = `${view.measure} over the ${live ? `last ${format.duration(history.length)}` : "log"}`;
   const shaded = shapes.some(({ type }) => type === "rect") ? " Red marks an alarm." : "";
-  const meaning = `A point for every ${format.duration(history.step)}, with its 95% band. Bars are searches.${shaded} Choose a score above to plot it.`;
+  const band = series.errors.some((error) => error != null) ? ", with its 95% band" : "";
+  const meaning = `A point for every ${format.duration(history.step)}${band}. Bars are searches.${shaded} Choose a score above to plot it.`;
   const layout = {
     height: 290,
     margin: { l: 8, r: 12, t: 22, b: 8 },
     showlegend: false,
     hovermode: "x",
     xaxis: { type: "date", range: [plotTime(from), plotTime(until)], anchor: "y2", showgrid: false, hoverformat: "%e %b %H:%M:%S" },
-    yaxis: { domain: [0.2, 1] },
+    yaxis: { domain: [0.2, 1], ...(measure.bounded && { autorangeoptions: { clipmin: -0.03, clipmax: 1.03 } }) },
     yaxis2: { domain: [0, 0.13], showgrid: false, showticklabels: false },
     shapes,
     annotations,
@@ -154,7 +155,7 @@ page.section({
     const { report, view, segments } = context;
     const scores = report.scores.filter((score) => score.basis === view.basis && page.sameSegment(score, view));
     const { searches } = segments.find((each) => page.sameSegment(each, view));
-    const what = [h("strong", {}, format.segment(view)), ` · ${format.count(searches)} searches`];
+    const what = [h("strong", {}, format.segment(view)), ` · ${format.searches(searches)}`];
     if (!scores.length) {
       const advice = view.basis === "judgments" && searches > 0 && " None of them has a judgment: the download under Queries lists what to rate first.";
       return card(`No score on ${view.basis}`, null, h("p", {}, what, ".", advice));

@@ -32,6 +32,14 @@ function rules(rows) {
   );
 }
 
+// Counts enter a window a commit at a time, and one commit of a backlog can span hours.
+function coverage({ rules, searches }) {
+  const counted = rules.find(({ rule }) => rule === "refined")?.of ?? 0;
+  if (Math.abs(counted - searches) <= searches / 2) return null;
+  const text = `These checks cover ${format.searches(counted)} while the window has ${format.count(searches)}, because old events are counted in bulk. `;
+  return h("p", { class: "muted" }, text, page.link({ window: "total" }, "See the total"), ".");
+}
+
 page.section({
   id: "findings",
   title: "The log",
@@ -45,6 +53,6 @@ page.section({
     if (!report.searches && !report.findings.length) return null;
     const found = report.findings.length ? report.findings.map(finding) : h("p", {}, badge("clean", "good"), " No check found a fault.");
     const findings = card("Findings", "Faults in the events, judgments or settings that would bend a score.", found);
-    return h("div", { class: "grid" }, findings, report.rules.length > 0 && rules(report.rules));
+    return [coverage(report), h("div", { class: "grid" }, findings, report.rules.length > 0 && rules(report.rules))];
   },
 });
