@@ -14,7 +14,7 @@ from monitor.base.hashing import mix, prefetch
 from monitor.base.jit import kernel
 from monitor.base.stored import pack
 from monitor.base.tables import END, LOOK_AHEAD
-from monitor.base.times import MINUTE
+from monitor.base.times import DAY
 from monitor.formats.rows import FUTURE, INTERLEAVED, LISTED, RANDOMIZED, REFINED, copy_words, words_for
 from monitor.formats.samples import SAMPLE_RESULTS, SHOWN_FROM
 from monitor.scoring.frequent import FrequentQueries
@@ -25,7 +25,6 @@ from monitor.settings import Settings
 
 NAME = "alarms"
 TIE_BITS = 20  # of the search id, below the time: the order of arrival never decides
-CAP_WINDOW = 10 * MINUTE
 USER_BITS = 20
 UNKNOWN_LIST, EMPTY_LIST = 0, 2  # the digest of any other list is odd
 _LONGEST_QUERY = 1024  # bytes that are shown
@@ -34,7 +33,7 @@ SEARCH = np.dtype(
     [
         ("order", "i8"),
         ("query", "i4"),
-        ("user", "i4"),  # a few bits that change with every CAP_WINDOW, and so name nobody; END for no user
+        ("user", "i4"),  # a few bits that change every day, and so name nobody; END for no user
     ]
 )
 READING = np.dtype(
@@ -170,7 +169,7 @@ def _gather(
         index = chosen[at]
         search, row = searches[index], out.searches[at]
         row.order, row.query = order[index], search.query >> 32
-        row.user = mix(search.user, search.time // CAP_WINDOW) & (2**USER_BITS - 1) if search.user else END
+        row.user = mix(search.user, search.time // DAY) & (2**USER_BITS - 1) if search.user else END
         digest = 0
         for rank in range(min(search.results, SAMPLE_RESULTS)):
             digest = 3 * digest + words[search.results_at + rank]

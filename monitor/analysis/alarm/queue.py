@@ -9,11 +9,13 @@ from monitor.base.arrays import Bools, Links, Rows
 from monitor.base.hashing import prefetch
 from monitor.base.jit import kernel
 from monitor.base.tables import END, LOOK_AHEAD
-from monitor.base.times import SLICE
-from monitor.scoring.alarm_feed import CAP_WINDOW, READING, TIE_BITS, USER_BITS
+from monitor.base.times import MINUTE, SLICE
+from monitor.scoring.alarm_feed import READING, TIE_BITS, USER_BITS
 
+CAP_WINDOW = 10 * MINUTE
 SEARCHES_PER_USER = 10  # in a CAP_WINDOW; a crawler's other searches are left out
 _COUNT_BITS = 4
+_CRAWLING = 2**_COUNT_BITS - 1  # such a user is left out until a window passes without a search
 _STAMP_MASK = 2**12 - 1
 _MOST_WAITING = 2**19  # past it, the slowest worker is no longer waited for
 _MOST_RUNS = 64
@@ -88,7 +90,7 @@ class Queue:
 
     def dump(self) -> StoredQueue:
         stamp = (self._used_until - 1) // CAP_WINDOW & _STAMP_MASK
-        users = np.flatnonzero(self._counts >> _COUNT_BITS == stamp).astype(np.int32)
+        users = np.flatnonzero(stamp - (self._counts >> _COUNT_BITS) & _STAMP_MASK <= 1).astype(np.int32)
         users = users[self._counts[users] > 0]
         return StoredQueue(self._runs, self._used_until, users, self._counts[users], self.capped_share)
 
@@ -156,6 +158,7 @@ def _cap(searches: Rows, counts: np.ndarray, within: Bools) -> None:
         user, count = searches[index].user, 0
         if user != END:
             stamp = (searches[index].order >> TIE_BITS) // CAP_WINDOW & _STAMP_MASK
-            count = (counts[user] & (2**_COUNT_BITS - 1)) * (counts[user] >> _COUNT_BITS == stamp)
-            counts[user] = stamp << _COUNT_BITS | min(count + 1, SEARCHES_PER_USER)
+            count, windows_ago = counts[user] & _CRAWLING, stamp - (counts[user] >> _COUNT_BITS) & _STAMP_MASK
+            count *= windows_ago <= (count == _CRAWLING)
+            counts[user] = stamp << _COUNT_BITS | min(count + 1, _CRAWLING)
         within[index] = count < SEARCHES_PER_USER

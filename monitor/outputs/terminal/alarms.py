@@ -36,7 +36,9 @@ def alarm_texts(report: Record, settings: Settings) -> Iterator[RenderableType]:
             yield from _queries(alarm["queries"][:_QUERIES])
     for notice in report["alarm_notices"]:
         yield Group(_headline("Not ranking", notice, notice["also_in"], "bold yellow"), notice["text"])
-    states = [_status(status) for status in report["alarm_status"] if status["state"] != "no_data"]
+    # Without feedback, as in a TREC run, nobody is waiting for the alarm to learn.
+    quiet = ("no_data",) if "click" in report["events"]["types"] else ("no_data", "learning")
+    states = [_status(status) for status in report["alarm_status"] if status["state"] not in quiet]
     states += {status["warning"] for status in report["alarm_status"] if status["warning"]} if states else []
     if states:
         yield Group(

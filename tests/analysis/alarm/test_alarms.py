@@ -319,3 +319,14 @@ def test_an_old_log_sent_to_a_new_service_that_already_keeps_time(incident, expe
         live.wait(1, step=1)
     live.wait(200, step=1)
     assert leading(live.report()) == leading(expected)
+
+
+def test_a_steady_crawler_on_a_small_site_does_not_fire_it():
+    def crawl(event):
+        event.update(user_id="bot", click_after=None)
+
+    def later(event):
+        return event["timestamp"] > NOON + 30 * 3_600_000 and on_mobile(event)
+
+    report = reported(site(44 * 60, crawl, later, gap=10))
+    assert report["alarms"] == report["alarm_notices"] == []
