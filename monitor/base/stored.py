@@ -47,9 +47,10 @@ def _from_array(value: object) -> object:
     if not isinstance(value, np.ndarray):
         raise NotImplementedError(type(value))
     layout = value.dtype.descr if value.dtype.names else value.dtype.str
+    data = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
     if value.dtype == float and value.nbytes >= _COMPRESS_FROM_BYTES:
-        return layout, value.shape, zstandard.compress(np.ascontiguousarray(value).data, level=1), "zstd"
-    return layout, value.shape, value.tobytes()
+        return layout, value.shape, zstandard.compress(data, level=1), "zstd"
+    return layout, value.shape, data
 
 
 def _to_array(wanted: type, value: Any) -> object:

@@ -26,7 +26,7 @@ _NO_VALUE = ("", "null", "none", "nan", "na", "n/a", "-", "\\n")
 _SWITCHES = {"yes": True, "y": True, "t": True, "no": False, "n": False, "f": False}
 _USUAL_SEPARATORS = ("|", ",", ";", " ")
 _LONGEST_LITERAL = 2**18
-_LOCAL_DATE = re.compile(r"(\d\d?|[A-Za-z]{3,9},?)[-/ ]")
+_LOCAL_DATE = re.compile(r"(\d\d?|[A-Za-z]{3,9},?)[-/ ]|[3-6]\d{4}([.,]\d+)?$")
 
 
 def typed(field: str, values: list[Any], faults: Faults) -> list[Any]:
@@ -64,7 +64,7 @@ def time_in(form: str, value: object) -> object:
 
 
 def refuse_local_dates(times: list[Any], faults: Faults) -> None:
-    """Such as 01/02/2027. They would be dropped later anyway, but with no word of the remedy."""
+    """Such as 01/02/2027, or a spreadsheet's count of days, which would pass for seconds in 1970."""
     if times and _LOCAL_DATE.match(str(times[0])):
         faults |= {index: "timestamp" for index, time in enumerate(times) if _LOCAL_DATE.match(str(time))}
 

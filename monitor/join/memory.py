@@ -12,7 +12,7 @@ from monitor.base.hashing import float_bits, mix, prefetch
 from monitor.base.jit import kernel, step
 from monitor.base.stored import Changes, pack, unpack
 from monitor.base.tables import END, LOOK_AHEAD, Chains, bucket, link, newest, older
-from monitor.base.times import SECOND
+from monitor.base.times import NEVER, SECOND
 from monitor.formats.rows import EXCLUDED, PURCHASED, SEARCH, UNDATED
 from monitor.join.room import resized
 from monitor.join.rules import Rules
@@ -40,6 +40,7 @@ class Remembered(NamedTuple):
 
 class _Stored(msgspec.Struct):
     time: int
+    wall_time: int
     rows: Rows
     labels: LabelIds
 
@@ -47,6 +48,7 @@ class _Stored(msgspec.Struct):
 class _Span(NamedTuple):
     stop: int  # counting every id ever remembered
     time: int
+    wall_time: int
 
 
 class IdMemory:
@@ -57,6 +59,8 @@ class IdMemory:
         self.labels: LabelIds = np.empty((0, 0), np.uint16)
         self._chains = Chains.sized(0)
         self._removed = self._first = self._count = 0
+        # Live, an id is old only by the wall clock too: a backlog's stream time passes a day in seconds.
+        self.wall_time: int | None = None
         self._spans: deque[_Span] = deque()
         self._stored_stops: deque[int] = deque()
 
@@ -74,7 +78,8 @@ class IdMemory:
         self._append(self._rows[indexes], self.labels[indexes], now)
 
     def forget_old(self, now: int) -> None:
-        while self._spans and self._spans[0].time < now - self._lifetime:
+        wall_time = NEVER if self.wall_time is None else self.wall_time
+        while self._spans and min(now - self._spans[0].time, wall_time - self._spans[0].wall_time) > self._lifetime:
             self._first = max(self._first, self._spans.popleft().stop - self._removed)
 
     def changes(self) -> Changes:
@@ -84,7 +89,7 @@ class IdMemory:
             self._stored_stops.append(self._removed + self._count)
             new = slice(start, self._count)
             changes[_key(self._stored_stops[-1])] = pack(
-                _Stored(self._spans[-1].time, self._rows[new], self.labels[new])
+                _Stored(self._spans[-1].time, self._spans[-1].wall_time, self._rows[new], self.labels[new])
             )
         while self._stored_stops and self._stored_stops[0] <= self._removed + self._first:
             changes[_key(self._stored_stops.popleft())] = None
@@ -95,6 +100,7 @@ class IdMemory:
             part, stop = unpack(stored[key], _Stored), int(key.removeprefix(_PREFIX))
             if not self._stored_stops:
                 self._removed = stop - len(part.rows)
+            self.wall_time = part.wall_time
             self._append(part.rows.view(REMEMBERED), part.labels, part.time)
             self._stored_stops.append(stop)
 
@@ -112,7 +118,7 @@ class IdMemory:
         self._first = max(self._first, self._count - self._most)
         if self._spans and self._spans[-1].time // SECOND == now // SECOND:
             self._spans.pop()
-        self._spans.append(_Span(self._removed + self._count, now))
+        self._spans.append(_Span(self._removed + self._count, now, self.wall_time or 0))
 
     def _make_room(self, more: int) -> None:
         moved, kept = self._first, self._count - self._first
@@ -167,11 +173,11 @@ def time_since(remembered: Row, time: int) -> int:
 @step
 def recall(memory: Remembered, rules: Rules, record: Row) -> int:
     """The scored search that a record belongs to, or END."""
-    index = newest(memory.chains, record.id)
+    index, span = newest(memory.chains, record.id), max(rules.id_memory, rules.feedback_window) + SECOND
     while index >= memory.first:
-        if memory.rows[index].id == record.id:
-            span = max(rules.id_memory, rules.feedback_window) + SECOND
-            return index if abs(time_since(memory.rows[index], record.time)) <= span else END
+        search = memory.rows[index]
+        if search.id == record.id and abs(time_since(search, record.time)) <= span:
+            return index
         index = older(memory.chains, index)
     return END
 

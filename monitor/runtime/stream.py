@@ -98,6 +98,8 @@ class Stream:
             self.clock.tick(progress, False, now)
             return set(logs) - set(replaying)
         self.clock.tick(progress, reachable, now)
+        if reachable:
+            self.worker.joiner.memory.wall_time = now
         self._holds.settle_doubts(self._pending, now)
         # Measuring takes time, so it waits until the answer could change what is done.
         may_cross = self._measured_load + self._added_load > (

@@ -18,7 +18,7 @@ from monitor.scoring.judgments import Judgments
 from monitor.scoring.layout import Layout
 from monitor.scoring.scored import Observer, Scored
 from monitor.scoring.slices import Slices
-from monitor.scoring.summing import sum_slices
+from monitor.scoring.summing import coarsen, sum_slices
 from monitor.settings import Settings
 from monitor.windows.segments import Caps
 
@@ -67,6 +67,8 @@ class Worker:
 
     def score(self, until: int, now: int, windows: Sequence[int], windows_end: int | None) -> None:
         for searches in self.joiner.close(until, now):
+            if self._slices and windows_end is not None and self._slices[-1].reached != windows_end:
+                coarsen(self._slices[-1], windows_end)
             scored = Scored(searches, self.labels, self.judgments, self._settings.feedback_window, now)
             self._slices.append(sum_slices(scored, self._layout, windows, windows_end, not self._settings.by))
             if "judgments" in scored.graded:

@@ -61,6 +61,18 @@ def sum_slices(
     return Slices(layout.columns, names, discovered, list(windows), end, start.copy(), segment, sums)
 
 
+def coarsen(slices: Slices, end: int) -> None:
+    """In a backlog the windows move on long before a commit, and then need far fewer rows."""
+    starts = slice_starts(slices.start, slices.windows, end)
+    keys = np.unique(starts, return_inverse=True)[1] * len(slices.segments) + slices.segment
+    _, firsts, row_of = np.unique(keys, return_index=True, return_inverse=True)
+    if len(firsts) < len(starts):
+        sums = np.zeros((len(firsts), len(slices.columns)))
+        add_rows(sums, row_of.reshape(-1, 1), 0, slices.sums, np.arange(len(starts)))
+        slices.start, slices.segment, slices.sums = starts[firsts], slices.segment[firsts], sums
+        slices.reached = end
+
+
 def segment_name(code: int, labels: Labels) -> tuple[str, str]:
     if code > 0:
         return labels.tags[code].name, labels.tags[code].value

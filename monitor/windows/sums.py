@@ -24,7 +24,7 @@ class _Stored(msgspec.Struct):
     last_seen: list[int | None]
     always_discovered: bool
     total: Floats
-    buckets: dict[int, dict[int, Floats]]
+    buckets: dict[int, dict[int, bytes]]  # packed one by one, so that no second copy of all exists
 
 
 class Sums:
@@ -94,7 +94,7 @@ class Sums:
     def dump(self) -> bytes:
         segments, rows = list(self.segments.rows), list(self.segments.rows.values())
         buckets = {
-            window: {start: sums[rows] for start, sums in buckets.items()}
+            window: {start: pack(sums[rows]) for start, sums in buckets.items()}
             for window, buckets in self._buckets.items()
         }
         last_seen = [self.segments.last_seen.get(segment) for segment in segments]
@@ -115,7 +115,7 @@ class Sums:
         for window in self._buckets.keys() & stored.buckets.keys():
             buckets = stored.buckets[window].items()
             self._buckets[window] = {
-                start: self._in_own_columns(sums[kept], stored.columns) for start, sums in buckets
+                start: self._in_own_columns(unpack(sums, np.ndarray)[kept], stored.columns) for start, sums in buckets
             }
 
     def _is_asked_for(self, segment: Segment) -> bool:

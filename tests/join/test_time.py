@@ -111,6 +111,14 @@ def test_a_retry_is_a_duplicate_and_a_stalled_click_is_late_until_the_id_is_forg
     assert live.report()["searches"] == 3
 
 
+def test_a_jump_of_stream_time_forgets_no_id():
+    live, old = Live(now=LATER), clicked_searches(10, gap=1)[0]
+    for events in (old, [search("live", timestamp=LATER + 200_000)], old):
+        live.send(events)
+        live.wait(200)
+    assert (live.report()["searches"], live.report()["events"]["dropped"]) == (11, {"duplicate": 10})
+
+
 def test_only_the_newest_ids_are_remembered():
     live = Live(now=LATER, max_ids=1500)
     for first in range(0, 5000, 500):
