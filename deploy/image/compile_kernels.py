@@ -6,7 +6,7 @@ from monitor.formats.judgment_rows import judgment_rows
 from monitor.join.trail import glimpses
 from monitor.runtime import demo
 from monitor.runtime.reporter import Reporter
-from monitor.runtime.service_warmup import warm_up
+from monitor.runtime.service.warmup import warm_up
 from monitor.runtime.stream import Stream
 from monitor.settings import Settings
 from monitor.simulator import log

@@ -37,6 +37,6 @@ def serve(settings: Settings) -> None:
     elif settings.group or settings.shares or settings.copartitioned:
         raise SettingError("--group, --shares and --copartitioned need --role worker or --role reporter")
     else:
-        from monitor.runtime import service
+        from monitor.runtime.service import single
 
-        service.serve(settings)
+        single.serve(settings)

@@ -22,7 +22,8 @@ _AT_ITS_TIME = 0  # in place of a due time that is just the record's time plus t
 _NO_PLACE = -1
 
 # Evenly spaced records that are alike. Live traffic makes few runs, however much is pending.
-RUN = np.dtype([(name, "i8") for name in ("origin", "place", "step", "count", "due", "glimpse")])
+_RUN_FIELDS = ("origin", "place", "step", "count", "due", "glimpse")
+RUN = np.dtype([(name, "i8") for name in _RUN_FIELDS])
 
 
 class _Stored(msgspec.Struct):
@@ -149,7 +150,7 @@ def _records(runs: Rows) -> int:
 
 
 def _shrink(read: dict[str, int], runs: Rows) -> bytes:
-    columns = np.diff(runs.view(np.int64).reshape(-1, len(RUN)).T, prepend=0)
+    columns = np.diff(np.array([runs[name] for name in _RUN_FIELDS]), prepend=0)
     return pack(_Stored(read, zstandard.compress(columns.tobytes(), level=1)))
 
 
@@ -157,7 +158,11 @@ def _expand(data: bytes | None) -> tuple[dict[str, int], Rows]:
     if data is None:
         return {}, np.empty(0, RUN)
     stored = unpack(data, _Stored)
-    columns = np.frombuffer(zstandard.decompress(stored.runs), np.int64).reshape(len(RUN), -1).cumsum(axis=1)
+    columns = (
+        np.frombuffer(zstandard.decompress(stored.runs), np.int64)
+        .reshape(len(_RUN_FIELDS), -1)
+        .cumsum(axis=1)
+    )
     return stored.read, np.ascontiguousarray(columns.T).reshape(-1).view(RUN)
 
 
@@ -165,7 +170,7 @@ def _expand(data: bytes | None) -> tuple[dict[str, int], Rows]:
 def _find_runs(store: Store, hold: int, runs: Rows) -> int:
     """Returns their number, also where `runs` has no room for all."""
     count = size = step = place = 0
-    kind = (-1, 0, 0)
+    kind = (np.int64(-1), 0, np.int64(0))
     for index in range(len(store.rows)):
         row = store.rows[index]
         if store.due[index] == GONE or row.place == _NO_PLACE:
@@ -175,7 +180,7 @@ def _find_runs(store: Store, hold: int, runs: Rows) -> int:
         if own_kind == kind and row.place > place and (size == 1 or row.place - place == step):
             size, step = size + 1, row.place - place
         else:
-            count, size, step, kind = count + 1, 1, 0, own_kind  # type: ignore[assignment]
+            count, size, step, kind = count + 1, 1, 0, own_kind
         place = row.place
         if count <= len(runs):
             run = runs[count - 1]

@@ -79,7 +79,10 @@ class IdMemory:
 
     def forget_old(self, now: int) -> None:
         wall_time = NEVER if self.wall_time is None else self.wall_time
-        while self._spans and min(now - self._spans[0].time, wall_time - self._spans[0].wall_time) > self._lifetime:
+        while (
+            self._spans
+            and min(now - self._spans[0].time, wall_time - self._spans[0].wall_time) > self._lifetime
+        ):
             self._first = max(self._first, self._spans.popleft().stop - self._removed)
 
     def changes(self) -> Changes:

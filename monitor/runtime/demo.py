@@ -7,7 +7,7 @@ import time
 from collections.abc import Collection, Mapping
 
 from monitor.base.times import HOUR
-from monitor.runtime.service import serve
+from monitor.runtime.service.single import serve
 from monitor.settings import Settings
 from monitor.simulator.log import Feed
 from monitor.simulator.traffic import Fault, Traffic

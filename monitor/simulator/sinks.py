@@ -18,7 +18,7 @@ import msgspec
 from monitor.base.errors import SettingError, UserError
 from monitor.settings import Settings
 from monitor.simulator.log import Chunk
-from monitor.sources.kafka_port import TIMEOUT_MS, Connection, Unavailable
+from monitor.sources.kafka.port import TIMEOUT_MS, Connection, Unavailable
 
 _EVENTS_A_REQUEST = 2000
 _PATIENCE_SECONDS = 10  # for a server that does not answer; a live run waits for as long as it takes
@@ -113,7 +113,7 @@ class _Keyed(msgspec.Struct):
 def _produce(chunks: Iterable[Chunk], settings: Settings, topic: str) -> None:
     from kafka import KafkaProducer
 
-    from monitor.sources.kafka_python import connect, explaining
+    from monitor.sources.kafka.python_client import connect, explaining
 
     decode = msgspec.json.Decoder(_Keyed).decode
     try:

@@ -115,7 +115,8 @@ class Sums:
         for window in self._buckets.keys() & stored.buckets.keys():
             buckets = stored.buckets[window].items()
             self._buckets[window] = {
-                start: self._in_own_columns(unpack(sums, np.ndarray)[kept], stored.columns) for start, sums in buckets
+                start: self._in_own_columns(unpack(sums, np.ndarray)[kept], stored.columns)
+                for start, sums in buckets
             }
 
     def _is_asked_for(self, segment: Segment) -> bool:

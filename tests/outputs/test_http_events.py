@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from monitor.outputs.http_intake import MOST_NAMED
+from monitor.outputs.http.intake import MOST_NAMED
 from monitor.sources.inbox_files import InboxFile
 from tests.support.service import wait_for
 from tests.support.service_totals import click, search, visits

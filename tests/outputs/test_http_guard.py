@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from monitor.base.errors import SettingError, UserError
-from monitor.outputs.http_guard import Guard
+from monitor.outputs.http.guard import Guard
 from monitor.settings import Settings
 from tests.support.service import wait_for
 from tests.support.service_totals import search

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 from monitor.base.times import DAY
-from monitor.runtime.service_process import wall_clock
+from monitor.runtime.service.process import wall_clock
 from monitor.settings import Settings
 from tests.support.kafka import PASSWORD, USER, Kafka
 from tests.support.service_totals import visits

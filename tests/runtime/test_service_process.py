@@ -16,10 +16,10 @@ from monitor.base.times import HOUR, MINUTE, SECOND
 from monitor.ledger import sqlite
 from monitor.ledger.sqlite import SqliteLedger
 from monitor.runtime.reporter import Reporter
-from monitor.runtime.service_process import wall_clock
-from monitor.sources import kafka_port
+from monitor.runtime.service.process import wall_clock
 from monitor.sources.inbox import Inbox
 from monitor.sources.inbox_files import InboxFile
+from monitor.sources.kafka import port as kafka_port
 from tests.support.kafka import CLIENTS, Kafka
 from tests.support.service import Clock, wait_for
 from tests.support.service_kills import kill_and_check

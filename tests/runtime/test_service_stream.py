@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from monitor.base.times import DAY, HOUR, MINUTE, SECOND
-from monitor.runtime.service_drops import LINES_PER_MINUTE
+from monitor.runtime.service.drops import LINES_PER_MINUTE
 from tests.support.kafka import CLIENTS
 from tests.support.service import START
 from tests.support.service_totals import assert_same_totals, click, reported, search, shop, visits

@@ -9,10 +9,10 @@ import pytest
 from monitor.base.errors import SettingError
 from monitor.base.times import DAY
 from monitor.settings import Settings
-from monitor.sources import kafka as module
-from monitor.sources import kafka_port
-from monitor.sources.kafka import KafkaSource
-from monitor.sources.kafka_link import Link
+from monitor.sources.kafka import port as kafka_port
+from monitor.sources.kafka import source as module
+from monitor.sources.kafka.link import Link
+from monitor.sources.kafka.source import KafkaSource
 from tests.support.kafka import CLIENTS, PASSWORD, USER, Kafka, free_ports
 from tests.support.service import START, wait_for
 

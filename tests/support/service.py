@@ -165,7 +165,7 @@ class InProcess(Client):
     """The service with a real HTTP server. It reads, scores and commits only in `settle` and `advance`."""
 
     def __init__(self, clock=None, sources=(), **settings):
-        from monitor.runtime.service import Service
+        from monitor.runtime.service.single import Service
         from monitor.settings import Settings
 
         self.clock = clock or Clock()

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from monitor.base.times import DAY, SECOND
-from monitor.runtime.service_process import wall_clock
+from monitor.runtime.service.process import wall_clock
 from monitor.simulator import log
 from monitor.simulator.traffic import Traffic
 from tests.support.kafka import Broker, Kafka

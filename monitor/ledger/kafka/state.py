@@ -6,8 +6,8 @@ import zstandard
 
 from monitor.base.stored import Changes
 from monitor.ledger.kafka.frames import frames, joined
-from monitor.sources.kafka_group_port import KeyedConsumer, Message
-from monitor.sources.kafka_port import EARLIEST, LATEST, Admin, Partition, Unavailable
+from monitor.sources.kafka.group_port import KeyedConsumer, Message
+from monitor.sources.kafka.port import EARLIEST, LATEST, Admin, Partition, Unavailable
 
 _POLL_SECONDS = 0.1
 

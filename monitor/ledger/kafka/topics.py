@@ -5,8 +5,8 @@ from typing import NamedTuple
 from monitor.base.errors import SettingError, UserError
 from monitor.base.times import DAY, HOUR, MINUTE
 from monitor.settings import Settings
-from monitor.sources.kafka_group_port import Steward
-from monitor.sources.kafka_port import Partition, Unavailable
+from monitor.sources.kafka.group_port import Steward
+from monitor.sources.kafka.port import Partition, Unavailable
 
 MOST_DEFAULT_SHARES = 8
 _SMALL_SEGMENTS = {"segment.ms": str(HOUR), "segment.bytes": str(2**26)}  # only whole ones are deleted

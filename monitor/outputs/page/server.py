@@ -9,8 +9,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from monitor.base.errors import UserError
-from monitor.outputs.http_body import Refusal
-from monitor.outputs.http_status import Status
+from monitor.outputs.http.body import Refusal
+from monitor.outputs.http.status import Status
 from monitor.outputs.page import assets
 from monitor.outputs.page.data import live_data, unjudged_csv
 from monitor.outputs.readings import Readings

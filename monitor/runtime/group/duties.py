@@ -13,16 +13,16 @@ from monitor.ledger.entry import Commit
 from monitor.ledger.kafka.frames import frames
 from monitor.ledger.kafka.state import State
 from monitor.ledger.kafka.topics import Topics
-from monitor.outputs.http_status import Status
+from monitor.outputs.http.status import Status
 from monitor.runtime.group.follower import Announcement, Follower, Item
 from monitor.runtime.group.share import Share
-from monitor.runtime.service_loop import Loop
+from monitor.runtime.service.loop import Loop
 from monitor.settings import Settings
-from monitor.sources import kafka_group_port
-from monitor.sources.kafka import KafkaSource
-from monitor.sources.kafka_group_port import Message, Steward
-from monitor.sources.kafka_link import Link
-from monitor.sources.kafka_port import Connection, Partition, Unavailable
+from monitor.sources.kafka import group_port
+from monitor.sources.kafka.group_port import Message, Steward
+from monitor.sources.kafka.link import Link
+from monitor.sources.kafka.port import Connection, Partition, Unavailable
+from monitor.sources.kafka.source import KafkaSource
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class Scoring:
     def run(self, stop: threading.Event) -> None:
         settings, connection, topics, clock = self._group
         library, state, inbox = (
-            kafka_group_port.library(connection),
+            group_port.library(connection),
             State(topics.state(self._number)),
             topics.posts(self._number),
         )
@@ -115,7 +115,7 @@ class Keeping:
 
     def run(self, stop: threading.Event) -> None:
         settings, connection, topics, _ = self._group
-        writer = kafka_group_port.library(connection).Writer(connection, topics.transactional_id(self.name))
+        writer = group_port.library(connection).Writer(connection, topics.transactional_id(self.name))
         with contextlib.closing(writer), Follower(settings, connection, topics, stop) as follower:
             trimmer = _Trimmer(follower.steward, topics.ledger)
             written_at, pause = time.monotonic(), float(_SNAPSHOT_SECONDS)

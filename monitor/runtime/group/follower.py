@@ -22,8 +22,8 @@ from monitor.settings.alarms import AlarmSettings
 from monitor.settings.core import CoreSettings, LiveSettings
 from monitor.settings.experiments import ExperimentSettings
 from monitor.settings.fields import specs
-from monitor.sources import kafka_group_port
-from monitor.sources.kafka_port import EARLIEST, LATEST, Connection
+from monitor.sources.kafka import group_port
+from monitor.sources.kafka.port import EARLIEST, LATEST, Connection
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
         self._announcement: Announcement | None = None
         self._reassembly = Reassembly()
         self.state = State(topics.snapshot)
-        library = kafka_group_port.library(connection)
+        library = group_port.library(connection)
         with contextlib.ExitStack() as closing:
             self.steward = closing.enter_context(contextlib.closing(library.Steward(connection)))
             self.steward.topics([topics.snapshot.topic, topics.ledger.topic])

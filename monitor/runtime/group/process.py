@@ -7,14 +7,14 @@ from collections.abc import Callable
 
 from monitor.base.errors import SettingError
 from monitor.ledger.kafka.topics import Topics
-from monitor.outputs.http import HttpServer
-from monitor.outputs.http_group import GroupRoutes
-from monitor.outputs.http_status import Status
-from monitor.runtime.service_process import wall_clock
+from monitor.outputs.http.group import GroupRoutes
+from monitor.outputs.http.server import HttpServer
+from monitor.outputs.http.status import Status
+from monitor.runtime.service.process import wall_clock
 from monitor.scoring.layout import Layout
 from monitor.settings import Settings
-from monitor.sources import kafka_group_port
-from monitor.sources.kafka_port import Connection, Unavailable
+from monitor.sources.kafka import group_port
+from monitor.sources.kafka.port import Connection, Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class GroupProcess(abc.ABC):
         Layout(settings.measure, settings.collection_size)  # names a wrong measure before anything connects
         self.settings, self.clock = settings, clock
         self.connection, self.topics = Connection.of(settings), Topics(settings.group or "")
-        kafka_group_port.library(self.connection)
+        group_port.library(self.connection)
         self.stopping = threading.Event()
         self.retries = Retries(f"Kafka at {settings.kafka}", 1)
         self.prepare()

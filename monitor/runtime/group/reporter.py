@@ -1,6 +1,6 @@
 """`serve --role reporter`: reads a group's ledger topic, and serves what one process would."""
 
-from monitor.outputs.http_status import Status
+from monitor.outputs.http.status import Status
 from monitor.runtime.group.follower import Follower
 from monitor.runtime.group.process import GroupProcess
 from monitor.runtime.reporter import Reporter

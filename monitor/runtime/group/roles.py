@@ -2,7 +2,7 @@
 
 from monitor.runtime.group.reporter import GroupReporter
 from monitor.runtime.group.worker import GroupWorker
-from monitor.runtime.service_process import run_until_signalled
+from monitor.runtime.service.process import run_until_signalled
 from monitor.settings import Settings
 
 

@@ -8,17 +8,17 @@ from collections import Counter
 from collections.abc import Callable
 
 from monitor.ledger.kafka.topics import prepare
-from monitor.outputs.http_status import Status
+from monitor.outputs.http.status import Status
 from monitor.runtime.group.duties import Group, Keeping, Scoring
 from monitor.runtime.group.process import GroupProcess, Retries
 from monitor.runtime.judgment_files import JudgmentFiles
-from monitor.runtime.service_warmup import warm_up
-from monitor.sources import kafka_group_port
+from monitor.runtime.service.warmup import warm_up
+from monitor.sources.kafka import group_port
 
 log = logging.getLogger(__name__)
 
 # A worker whose write was refused has most likely been replaced. It hears so within a heartbeat or two.
-_SECONDS_TO_HEAR = 3 * kafka_group_port.HEARTBEAT_MS / 1000
+_SECONDS_TO_HEAR = 3 * group_port.HEARTBEAT_MS / 1000
 
 
 class _Running:
@@ -73,7 +73,7 @@ class GroupWorker(GroupProcess):
             raise self._failure
 
     def _take_part(self) -> None:
-        library = kafka_group_port.library(self.connection)
+        library = group_port.library(self.connection)
         with contextlib.closing(library.Steward(self.connection)) as steward:
             shares = prepare(steward, self.topics, self.settings)
         group = Group(

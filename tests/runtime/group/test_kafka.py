@@ -16,9 +16,9 @@ from monitor.ledger.kafka.state import State
 from monitor.ledger.kafka.topics import Topics, prepare
 from monitor.runtime.group.follower import Follower
 from monitor.settings import Settings
-from monitor.sources import kafka_group_port
-from monitor.sources.kafka_group_port import Message
-from monitor.sources.kafka_port import LATEST, Connection, Partition, Unavailable
+from monitor.sources.kafka import group_port
+from monitor.sources.kafka.group_port import Message
+from monitor.sources.kafka.port import LATEST, Connection, Partition, Unavailable
 from tests.support.group_chaos import HOLD, Group, finished, upset_and_check
 from tests.support.kafka import CLIENTS
 from tests.support.service import wait_for
@@ -28,7 +28,7 @@ from tests.support.service_totals import assert_same_totals, reported, shop
 def clients(kafka, client, **settings):
     settings = Settings.of(kafka=kafka.address, kafka_client=client, **settings)
     connection = Connection.of(settings)
-    return settings, connection, kafka_group_port.library(connection)
+    return settings, connection, group_port.library(connection)
 
 
 @pytest.mark.parametrize("client", CLIENTS)

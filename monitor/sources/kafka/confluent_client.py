@@ -19,8 +19,8 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from monitor.sources import kafka_port as port
-from monitor.sources.kafka_port import Connection, Partition, Topic, Unavailable
+from monitor.sources.kafka import port
+from monitor.sources.kafka.port import Connection, Partition, Topic, Unavailable
 from monitor.sources.port import Records
 
 

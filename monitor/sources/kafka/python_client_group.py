@@ -9,10 +9,10 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.errors import KafkaError, TopicAlreadyExistsError
 from kafka.structs import MemberState
 
-from monitor.sources import kafka_group_port as port
-from monitor.sources.kafka_group_port import Message
-from monitor.sources.kafka_port import TIMEOUT_MS, Connection, Partition, Unavailable
-from monitor.sources.kafka_python import Admin, Consumer, connect, consumer, explaining
+from monitor.sources.kafka import group_port as port
+from monitor.sources.kafka.group_port import Message
+from monitor.sources.kafka.port import TIMEOUT_MS, Connection, Partition, Unavailable
+from monitor.sources.kafka.python_client import Admin, Consumer, connect, consumer, explaining
 
 
 class Steward(Admin):

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from monitor.base.errors import SettingError
 from monitor.settings.service import KafkaSettings
-from monitor.sources import kafka_port as port
-from monitor.sources.kafka_port import Admin, Connection, Consumer, Partition, Topic, Unavailable
+from monitor.sources.kafka import port
+from monitor.sources.kafka.port import Admin, Connection, Consumer, Partition, Topic, Unavailable
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from aiohttp import web
 
 from monitor.base.errors import UserError
 from monitor.outputs import page
-from monitor.outputs.http import json_response
-from monitor.outputs.http_body import Refusal
-from monitor.outputs.http_status import Status
+from monitor.outputs.http.body import Refusal
+from monitor.outputs.http.server import json_response
+from monitor.outputs.http.status import Status
 from monitor.outputs.metrics import Exporter
 from monitor.outputs.readings import Readings
 from monitor.settings.core import TOTAL

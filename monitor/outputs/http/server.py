@@ -14,8 +14,8 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from monitor.base.errors import UserError
-from monitor.outputs.http_body import Refusal
-from monitor.outputs.http_guard import Guard
+from monitor.outputs.http.body import Refusal
+from monitor.outputs.http.guard import Guard
 from monitor.settings.service import Address, HttpSettings
 
 _GRACE_SECONDS = 0.5

@@ -6,10 +6,10 @@ from typing import Any
 from confluent_kafka import KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import ConfigResource, NewTopic
 
-from monitor.sources import kafka_group_port as port
-from monitor.sources.kafka_confluent import Admin, Client, Consumer, is_end
-from monitor.sources.kafka_group_port import Message
-from monitor.sources.kafka_port import POLL_RECORDS, TIMEOUT_MS, Connection, Partition
+from monitor.sources.kafka import group_port as port
+from monitor.sources.kafka.confluent_client import Admin, Client, Consumer, is_end
+from monitor.sources.kafka.group_port import Message
+from monitor.sources.kafka.port import POLL_RECORDS, TIMEOUT_MS, Connection, Partition
 
 _TIMEOUT = TIMEOUT_MS / 1000
 _TRANSACTION = port.TRANSACTION_MS / 1000

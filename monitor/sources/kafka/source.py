@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from monitor.base.counts import NOTED
 from monitor.base.stored import Changes, pack, unpack
-from monitor.sources import kafka_port as port
-from monitor.sources.kafka_link import Link, Session
-from monitor.sources.kafka_port import Partition, Unavailable
+from monitor.sources.kafka import port
+from monitor.sources.kafka.link import Link, Session
+from monitor.sources.kafka.port import Partition, Unavailable
 from monitor.sources.port import Progress, Reader, Records
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from monitor.outputs.http import json_response
-from monitor.outputs.http_body import Refusal, too_large
-from monitor.outputs.http_intake import Intake
+from monitor.outputs.http.body import Refusal, too_large
+from monitor.outputs.http.intake import Intake
+from monitor.outputs.http.server import json_response
 from monitor.settings.service import HttpSettings
 
 # Bodies in memory at once may add up to this many of the largest.

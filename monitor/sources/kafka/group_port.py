@@ -4,8 +4,8 @@ import importlib
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol, cast
 
-from monitor.sources import kafka_port
-from monitor.sources.kafka_port import Admin, Connection, Consumer, Partition
+from monitor.sources.kafka import port as kafka_port
+from monitor.sources.kafka.port import Admin, Connection, Consumer, Partition
 
 SESSION_MS = 6000  # until a silent worker's shares go to others; the least that a broker allows by default
 HEARTBEAT_MS = 1000

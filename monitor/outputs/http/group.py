@@ -5,9 +5,9 @@ from collections.abc import Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from monitor.outputs.http_body import Refusal
-from monitor.outputs.http_reads import METRICS_TYPE, ReadRoutes, health_routes
-from monitor.outputs.http_status import Status
+from monitor.outputs.http.body import Refusal
+from monitor.outputs.http.reads import METRICS_TYPE, ReadRoutes, health_routes
+from monitor.outputs.http.status import Status
 from monitor.outputs.metrics import render_status
 from monitor.outputs.readings import Readings
 

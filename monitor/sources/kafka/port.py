@@ -157,7 +157,7 @@ class Library(Protocol):
 
 def library(settings: KafkaSettings) -> Library:
     if settings.kafka_client == "kafka-python":
-        return cast(Library, importlib.import_module("monitor.sources.kafka_python"))
+        return cast(Library, importlib.import_module("monitor.sources.kafka.python_client"))
     with contextlib.suppress(ModuleNotFoundError):
-        return cast(Library, importlib.import_module("monitor.sources.kafka_confluent"))
+        return cast(Library, importlib.import_module("monitor.sources.kafka.confluent_client"))
     raise SettingError("--kafka-client confluent needs the extra: install searchmon[confluent]")

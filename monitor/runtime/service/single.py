@@ -12,20 +12,20 @@ from monitor.ledger.entry import Commit
 from monitor.ledger.folder import StateFolder, default_folder
 from monitor.ledger.sqlite import SqliteLedger
 from monitor.ledger.writes import WriteFailed
-from monitor.outputs.http import HttpServer
-from monitor.outputs.http_events import EventsRoute
-from monitor.outputs.http_intake import Intake
-from monitor.outputs.http_reads import ReadRoutes
-from monitor.outputs.http_status import Status
+from monitor.outputs.http.events import EventsRoute
+from monitor.outputs.http.intake import Intake
+from monitor.outputs.http.reads import ReadRoutes
+from monitor.outputs.http.server import HttpServer
+from monitor.outputs.http.status import Status
 from monitor.runtime.reporter import Reporter
-from monitor.runtime.service_loop import Loop
-from monitor.runtime.service_process import run_until_signalled, wall_clock
-from monitor.runtime.service_warmup import warm_up
+from monitor.runtime.service.loop import Loop
+from monitor.runtime.service.process import run_until_signalled, wall_clock
+from monitor.runtime.service.warmup import warm_up
 from monitor.runtime.stream import Stream
 from monitor.settings import Settings
 from monitor.sources.inbox import Inbox
-from monitor.sources.kafka import KafkaSource
-from monitor.sources.kafka_link import Link
+from monitor.sources.kafka.link import Link
+from monitor.sources.kafka.source import KafkaSource
 from monitor.sources.port import Source
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import socket
 from aiohttp import web
 
 from monitor.base.errors import SettingError
-from monitor.outputs.http_body import Refusal
+from monitor.outputs.http.body import Refusal
 from monitor.settings.service import Address, HttpSettings
 
 OPEN_PATHS = frozenset({"/metrics", "/-/healthy", "/-/ready"})

@@ -13,7 +13,7 @@ import numpy as np
 from monitor.formats.batch import Batch
 from monitor.formats.decoder import Decoder
 from monitor.formats.registry import format_for
-from monitor.outputs.http_body import Body, Refusal, read_body
+from monitor.outputs.http.body import Body, Refusal, read_body
 from monitor.settings import Settings
 from monitor.sources.inbox import PIECE_RECORDS, Inbox, InboxFull
 

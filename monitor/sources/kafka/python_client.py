@@ -9,8 +9,8 @@ from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
-from monitor.sources import kafka_port as port
-from monitor.sources.kafka_port import Connection, Partition, Topic, Unavailable
+from monitor.sources.kafka import port
+from monitor.sources.kafka.port import Connection, Partition, Topic, Unavailable
 from monitor.sources.port import Records
 
 _COLUMNS = attrgetter("value"), attrgetter("offset"), attrgetter("timestamp")

@@ -10,9 +10,9 @@ from monitor.base.stored import Changes
 from monitor.base.times import SECOND
 from monitor.ledger.entry import Commit
 from monitor.ledger.writes import WriteFailed, is_idle
-from monitor.outputs.http_status import Status
+from monitor.outputs.http.status import Status
 from monitor.runtime.judgment_files import JudgmentFiles
-from monitor.runtime.service_drops import DropLog
+from monitor.runtime.service.drops import DropLog
 from monitor.runtime.stream import Stream
 from monitor.settings import Settings
 from monitor.sources.port import Source

@@ -1,0 +1,1 @@
+"""Kafka, behind a port for two client libraries."""
