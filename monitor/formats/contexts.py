@@ -18,11 +18,21 @@ from monitor.base.tables import distinct
 from monitor.formats.events import ABSENT, Refused, Search
 from monitor.formats.exclusions import Exclusions
 from monitor.formats.ids import as_text
-from monitor.formats.tags import MOST_KEYS, NONE, Tag, read_fields, segment_tag, shortened, spelled, word_of
+from monitor.formats.tags import (
+    MOST_KEYS,
+    NONE,
+    Tag,
+    read_fields,
+    read_tags,
+    segment_tag,
+    shortened,
+    spelled,
+    word_of,
+)
 from monitor.settings.core import CoreSettings
 
 _OBJECTS = 4
-_MOST_CACHED_BYTES = 2**22
+_MOST_CACHED_BYTES = 2**21
 NO_TEAMS = -1
 
 
@@ -81,46 +91,49 @@ class ContextReader:
         firsts, of_search = distinct(hashes)
         if self._cached_bytes > _MOST_CACHED_BYTES:
             self._cache, self._cached_bytes = {}, 0
-        found = []
-        for first, key, searches in zip(
-            firsts.tolist(), hashes[firsts].tolist(), np.bincount(of_search).tolist(), strict=True
-        ):
+        found, columns = [], (bounds[firsts], bounds[firsts + 1] - 1, hashes[firsts], np.bincount(of_search))
+        for start, stop, key, searches in zip(*(column.tolist() for column in columns), strict=True):
             if (context := self._cache.get(key)) is None:
-                text = bytes(joined[bounds[first] : bounds[first + 1] - 1])
-                context = self._cache[key] = self._read_one(*(part or b"null" for part in text.split(b"\0")))
+                text = bytes(joined[start:stop])
+                context = self._cache[key] = self._read_one(*text.split(b"\0"))
                 self._cached_bytes += len(text) + 100
             found.append(context)
             tags.update(context.named)
             for counted in context.counted:
                 counts[counted] += searches
         words = [context.words for context in found]
-        columns = Contexts(
+        contexts = Contexts(
             of_search,
             np.array([0, *itertools.accumulate(map(len, words))], np.int64),
-            np.array([context.sizes for context in found], np.int64),
+            np.fromiter(itertools.chain.from_iterable(c.sizes for c in found), np.int64).reshape(-1, 4),
             np.fromiter(itertools.chain.from_iterable(words), np.int64),
         )
-        return columns, {index: context.refused for index, context in enumerate(found) if context.refused}
+        return contexts, {index: context.refused for index, context in enumerate(found) if context.refused}
 
     def _read_one(
         self, segment: bytes, interleaving: bytes, experiments: bytes, named_fields: bytes
     ) -> _Context:
         try:
-            own = read_fields(segment)
-            fields = read_fields(named_fields) | own
+            segment_tags = read_tags(segment)
+            words = [*(read_tags(named_fields) if named_fields else ()), *segment_tags]
         except (ValueError, RecursionError):
             return _refusing(
                 Refused("malformed", "`segment` must be an object of strings, numbers or booleans")
             )
-        if len(fields) > MOST_KEYS:
+        if len(words) > MOST_KEYS:
             return _refusing(Refused("too_large", f"`segment` has more than {MOST_KEYS} keys"))
-        counted = self._exclusions.of_fields(fields)
+        named, counted = segment_tags, []
+        if self._by or self._exclusions.look_at_fields:
+            fields = read_fields(named_fields or b"null") | read_fields(segment)
+            counted = self._exclusions.of_fields(fields)
+            if self._by:
+                named = {word_of(tag): tag for tag in self._dimensions(fields)}
         excluded = bool(counted)
-        dimensions = self._dimensions(fields) if self._by else [segment_tag(*pair) for pair in own.items()]
-        named = {word_of(tag): tag for tag in (*dimensions, *_variants(experiments, counted))}
+        if experiments:
+            named |= {word_of(tag): tag for tag in _variants(experiments, counted)}
         # A judgment may be limited to a field that is no dimension.
-        words = list(dict.fromkeys([*named, *(word_of(segment_tag(*pair)) for pair in fields.items())]))
-        team_tags, teams = _teams(interleaving, counted)
+        words = list(dict.fromkeys([*words, *named]))
+        team_tags, teams = _teams(interleaving, counted) if interleaving else ({}, None)
         sizes = len(words), len(team_tags), NO_TEAMS if teams is None else len(teams), excluded
         words += [*team_tags, *(teams or ())]
         return _Context(words, sizes, {} if excluded else named | team_tags, counted)

@@ -1,6 +1,7 @@
 """A tag is one fact about a search that sums are split by: a segment, a variant or a team."""
 
 import functools
+import itertools
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -51,8 +52,22 @@ _FIELDS = msgspec.json.Decoder(dict[str, Scalar] | None)
 
 def read_fields(text: bytes | msgspec.Raw) -> dict[str, str]:
     """The keys of an object that have a value. Raises ValueError unless it is flat."""
-    fields = {key: spelled(value) for key, value in (_FIELDS.decode(text) or {}).items()}
-    return {key: value for key, value in fields.items() if key and value not in ("", NONE)}
+    return _with_values(_FIELDS.decode(text) or {})
+
+
+def _with_values(fields: dict[str, Scalar]) -> dict[str, str]:
+    return {key: text for key, value in fields.items() if key and (text := spelled(value)) not in ("", NONE)}
+
+
+def read_tags(text: bytes | msgspec.Raw) -> dict[int, Tag]:
+    """`read_fields` as tags by their words. Objects differ far more often than their pairs do."""
+    return dict(filter(None, itertools.starmap(_pair_tag, (_FIELDS.decode(text) or {}).items())))
+
+
+@functools.lru_cache(maxsize=2**12, typed=True)
+def _pair_tag(key: str, value: Scalar) -> tuple[int, Tag] | None:
+    tags = [segment_tag(*pair) for pair in _with_values({key: value}).items()]
+    return (word_of(tags[0]), tags[0]) if tags else None
 
 
 def segment_tag(key: str, value: str) -> Tag:

@@ -30,7 +30,7 @@ LONGEST_TEXT = 300  # bytes
 
 _MOST_QUERIES = 1024  # of one list in one batch
 _NAMED_SLOTS = 2**16
-_EARLY = np.dtype([("start", "i8"), ("judged", "f8"), ("clicked", "f8"), ("zero", "?")], align=True)
+_EARLY = np.dtype([("start", "i8"), ("judged", "f8"), ("clicked", "f8"), ("zero", "?")])
 
 
 class Tally(NamedTuple):

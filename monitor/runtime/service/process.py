@@ -14,7 +14,7 @@ from concurrent.futures import Future
 
 _STOP_SECONDS = 3
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_MALLOC_OPTIONS = {-3: 2**22, -1: 2**24, -8: 1}  # M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, M_ARENA_MAX
+_MALLOC_OPTIONS = {-3: 2**21, -1: 2**23, -8: 1}  # M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, M_ARENA_MAX
 _GC_THRESHOLD = 100_000  # a batch's objects die by reference counting; scanning them first is wasted
 
 
