@@ -156,8 +156,12 @@ def test_rules_read_series_that_the_demo_has_and_only_its_fault_alerts(stack):
             if re.search(r"(cause|verdict)=", selector):
                 continue  # these exist only in the trouble that they name
             wait_for(lambda: stack.prometheus.query(selector), explain=lambda: selector)  # noqa: B023
-    active = {name for name, rule in ALERTS.items() if stack.prometheus.query(rule["expr"])}
-    assert active == {"SearchQualityDropped"}
+
+    def active():
+        return {name for name, rule in ALERTS.items() if stack.prometheus.query(rule["expr"])}
+
+    # Until a second scrape shows stream time moving, the demo looks stalled.
+    wait_for(lambda: active() == {"SearchQualityDropped"}, explain=active)
 
 
 def test_the_demos_alarm_reaches_a_webhook_with_a_link_to_the_page(stack, webhook):

@@ -53,6 +53,10 @@ def normal(query):
     return " ".join(unicodedata.normalize("NFKC", query).casefold().split())
 
 
+def is_typed(event):
+    return event["type"] in ("search", "query") and "user_id" in event and not event.get("offset")
+
+
 def is_typing(one, other):
     """A space at the end is a keystroke too."""
     one, other = (normal(f"{query or ''}.")[:-1] for query in (one, other))
@@ -202,19 +206,26 @@ class Oracle:
         """The searches that are neither excluded nor keystrokes."""
         cap = self.rules.max_searches_per_minute or math.inf
         following, kept = {}, []
+        # A record that reuses an id too late to count is still what its user typed next.
+        reused = [(search, each) for search in searches for each in search.late if is_typed(each)]
         for search in reversed(searches):
             after = following.get(search.user) if search.user else None
             following[search.user] = search
+            upcoming = [(after.time, after.query)] if after else []
+            upcoming += [
+                (time_of(record), record.get("query"))
+                for owner, record in reused
+                if owner is not search
+                and str(record["user_id"]) == search.user
+                and time_of(record) > search.time
+            ]
+            next_time, next_query = min(upcoming, key=lambda pair: pair[0], default=(math.inf, None))
             fields = {**search.segment, "user_id": search.user, "query": normal(search.query or "")}
             patterns = (rule.split("=", 1) for rule in self.rules.exclude)
             excluded = any(fields.get(name) and fnmatchcase(fields[name], glob) for name, glob in patterns)
             if excluded or (search.user and len(self.in_minute[search.user, search.time // MINUTE]) > cap):
                 reason = "excluded"
-            elif (
-                after
-                and not search.feedback
-                and self._types_on(after.time - search.time, search.query, after.query)
-            ):
+            elif not search.feedback and self._types_on(next_time - search.time, search.query, next_query):
                 reason = "superseded"
             else:
                 kept.append(search)
