@@ -130,7 +130,7 @@ def pending() -> Iterator[Target]:
     arguments = ("--feedback-window", "1h")
     with peers_log().events.open("rb") as log:
         searches = [line for line in log if line.startswith(b'{"type":"search"')]
-    first, rest = searches[:150_000], searches[150_000:]
+    first, warming, rest = searches[:150_000], searches[150_000:250_000], searches[250_000:]
     with served(*arguments) as service:
         service.wait_until_read(service.send(first))
         service.kill()
@@ -138,8 +138,10 @@ def pending() -> Iterator[Target]:
         try:
             again.wait_until_ready().wait_for(lambda: again.metrics().pending == len(first))
             yield Target("restart with 150,000 pending, seconds", time.perf_counter() - again.started, 10)
+            held = len(first) + again.send(warming)  # the first posts also make buffers of a fixed size
+            again.wait_until_read(held)
             before = again.usage.memory_info().rss
-            again.wait_until_read(len(first) + again.send(rest))
+            again.wait_until_read(held + again.send(rest))
             yield Target(
                 "bytes per pending search", (again.usage.memory_info().rss - before) / len(rest), 300
             )

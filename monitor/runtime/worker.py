@@ -26,6 +26,7 @@ ONLY_SHARE = "all"
 FILE_CAPS = Caps(dimensions=100, segments=10_000, idle=NEVER)
 # A worker tells more segments apart than a reporter keeps, so that the ledger's order decides which.
 _SPARE_SEGMENTS = 4
+_MANY_SUMS_BYTES = 2**23
 
 
 def live_caps(settings: Settings) -> Caps:
@@ -56,6 +57,11 @@ class Worker:
     @property
     def stateful(self) -> list[Stateful]:
         return [self.labels, self.joiner.memory, self.judgments, *self.observers]
+
+    @property
+    def holds_many_sums(self) -> bool:
+        """A commit needs them twice over, so it should not wait for more."""
+        return sum(slices.sums.nbytes for slices in self._slices) > _MANY_SUMS_BYTES
 
     def take(self, batch: Batch, now: int) -> None:
         """All of a batch but its rows, which go to `joiner.pending` with the times that they are due."""

@@ -29,7 +29,7 @@ _POLL_RECORDS = 2 * PIECE_RECORDS
 _FILE_BYTES = 2**25
 # Fewer records than this are cheaper to decode again, together with their neighbours, than to read alone.
 _FEWEST_KEPT_DECODED = 200
-_MOST_KEPT_DECODED_BYTES = 2**24
+_MOST_KEPT_DECODED_BYTES = 3 * 2**22
 _WAKING_BYTES = 2**21
 # Left to the ledger: if it could not commit, the inbox could never be trimmed.
 _RESERVE_BYTES = 2**26

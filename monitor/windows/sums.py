@@ -11,6 +11,7 @@ from monitor.base.times import ALWAYS
 from monitor.formats.tags import NONE
 from monitor.join.labels import is_asked_for
 from monitor.scoring.slices import BUCKETS, Slices, bucket_length, first_bucket
+from monitor.scoring.summing import add_rows
 from monitor.settings.core import ALL
 from monitor.windows.segments import Caps, Segment, Segments
 
@@ -53,18 +54,16 @@ class Sums:
             }:
                 rows = np.append(rows, np.full(len(overall), self.segments.add((dimension, NONE))))
                 start, sums = np.append(start, start[overall]), np.concatenate([sums, sums[overall]])
-        if not (kept := rows >= 0).all():
-            rows, start, sums = rows[kept], start[kept], sums[kept]
         self._fit_segments()
-        _add_rows(self._total, rows, sums)
+        _add_rows(self._total, rows, sums, np.flatnonzero(kept := rows >= 0))
         for window in self._buckets.keys() & slices.windows:
             buckets, starts = self._buckets[window], start - start % bucket_length(window)
             ends = [time for time in (end, slices.reached) if time is not None]
             oldest = first_bucket(window, max(ends)) if ends else ALWAYS + 1
-            for bucket in np.unique(starts[starts >= oldest]).tolist():
+            for bucket in np.unique(starts[kept & (starts >= oldest)]).tolist():
                 if bucket not in buckets:
                     buckets[bucket] = np.zeros_like(self._total)
-                _add_rows(buckets[bucket], rows[starts == bucket], sums[starts == bucket])
+                _add_rows(buckets[bucket], rows, sums, np.flatnonzero(kept & (starts == bucket)))
 
     def expire(self, end: int) -> None:
         for window, buckets in self._buckets.items():
@@ -169,9 +168,6 @@ class Sums:
             sums[row] = 0
 
 
-def _add_rows(target: Floats, rows: Ints, sums: Floats) -> None:
-    """`np.add.at`, which is slow on whole rows."""
-    order = np.argsort(rows, kind="stable")
-    distinct, starts = np.unique(rows[order], return_index=True)
-    if len(distinct):
-        target[distinct] += np.add.reduceat(sums[order], starts)
+def _add_rows(target: Floats, rows: Ints, sums: Floats, chosen: Ints) -> None:
+    """`np.add.at` is slow on whole rows, and would need a copy of the chosen ones."""
+    add_rows(target, rows[chosen].reshape(-1, 1), 0, sums, chosen)

@@ -77,7 +77,7 @@ class Loop:
         while not stop.is_set():
             wake.clear()
             busy = self.turn()
-            if time.monotonic() >= self._committed_at + interval:
+            if time.monotonic() >= self._committed_at + interval or self.stream.worker.holds_many_sums:
                 began = time.thread_time()
                 self.commit(even_if_idle=time.monotonic() >= self._stored_at + self._idle_commit_seconds)
                 affordable = (time.thread_time() - began) / _COMMIT_SHARE

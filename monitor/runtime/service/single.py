@@ -120,7 +120,7 @@ class Service:
             commit.changes |= source.changes()
         self._ledger.commit(commit)
         self.reporter.fold(commit.entry)  # only now, so that no scraped counter ever goes back
-        commit.entry.slices, commit.entry.parts = [], {}  # a compaction needs the room
+        commit.entry.slices, commit.entry.parts, commit.changes = [], {}, {}  # a compaction needs the room
         self._inbox.trim(self._stream.resume_offsets)
         with contextlib.suppress(WriteFailed):  # the entries stand, and the next commit tries again
             self._ledger.compact(self.reporter.dump)
