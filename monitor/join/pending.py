@@ -34,7 +34,6 @@ class Store(NamedTuple):
 class Pending:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self.spare_adds = 1  # how many adds of the latest size to make room for at once
         self._rows = np.empty(0, ROW)
         self._words = np.empty(0, np.int64)
         self._due = np.empty(0, np.int64)
@@ -93,7 +92,7 @@ class Pending:
         room = _ROOM_WHEN_GROWING if self._row_count == before else _ROOM_WHEN_STEADY
 
         def fitted(array: Rows, held: int, more: int) -> Rows:
-            return resized(array, held, max(int(held * room) + more * self.spare_adds, _LEAST_ROOM))
+            return resized(array, held, max(int(held * room) + more, _LEAST_ROOM))
 
         self._rows = fitted(self._rows, self._row_count, rows)
         self._due = fitted(self._due, self._row_count, rows)

@@ -24,7 +24,6 @@ LOG_WINDOW = "log"  # the window that spans the log, for plots of its history
 BATCH_RECORDS = 2**14
 BATCH_BYTES = 2**22
 _LARGEST_KEPT_BLOCK = 30 * 2**20
-_PIECES_PER_COMPACTION = 6
 
 
 class Offline:
@@ -88,7 +87,6 @@ class Offline:
         self, reporter: Reporter, windows: Sequence[int], end: int, on_progress: Callable[[float], None]
     ) -> None:
         hold, pending = self._settings.hold, self.worker.joiner.pending
-        pending.spare_adds = _PIECES_PER_COMPACTION
         added = scored = 0
         for rows, words, reached in self._spool.in_order():
             pending.add(rows, words, rows["time"] + hold)
