@@ -24,7 +24,7 @@ CREATE TABLE IF NOT EXISTS snapshot (id INTEGER PRIMARY KEY, dump BLOB NOT NULL)
 _SIZES = "SELECT count(*), total(length(entry)), (SELECT total(length(dump)) FROM snapshot) FROM entries"
 # A start folds every entry, so their number is bounded as well as their size.
 _MOST_ENTRIES = 1000
-_LEVEL = -20  # of compression; hashes make up most of an entry, and trying harder gains little
+_LEVEL = 1  # of compression
 _SMALLEST_COMPACTION_BYTES = 2**20
 
 
@@ -58,7 +58,7 @@ class SqliteLedger:
 
     def compact(self, dump: Callable[[], bytes]) -> None:
         """Replace the entries, all folded by now, with a reporter's dump, once they outweigh the last one."""
-        outweigh = self._entry_bytes > max(2 * self._snapshot_bytes, _SMALLEST_COMPACTION_BYTES)
+        outweigh = self._entry_bytes > max(self._snapshot_bytes, _SMALLEST_COMPACTION_BYTES)
         if outweigh or self._entries > _MOST_ENTRIES:
             snapshot = zstandard.compress(dump(), _LEVEL)
             with self._transaction() as database:

@@ -106,7 +106,8 @@ class HttpServer:
             for idlest in heapq.nsmallest(excess, connected, lambda known: self._last_use.get(known, 0)):
                 if idlest.transport:
                     idlest.transport.abort()
-        if len(self._last_use) > 2 * len(connected):
+        # In a burst, newcomers are not among the connected yet, and must not pass for the idlest.
+        if len(self._last_use) > len(connected) + max(self._settings.max_connections, _BACKLOG):
             self._last_use = {known: self._last_use.get(known, 0) for known in connected}
         self._last_use[newcomer := server()] = now
         return newcomer
