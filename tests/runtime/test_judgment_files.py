@@ -84,7 +84,7 @@ def test_a_bad_row_is_dropped_alone_and_named(tmp_path, caplog, row, cause):
         ("query,doc,label\nlamp,a,E\nlamp,b,S\n", r"judged:2: the grade 'E' is not a number \(and 1 more"),
         ('query,doc,grade\n"lamp,a,1\nlamp,b,2\n', "judged:2: a quote opens here"),
         (SPELLINGS["workbench"][:-9], "truncated"),
-        (gzip.compress(b"1 0 a 1\n" * 9)[:-4], "cut short"),
+        (gzip.compress(b"1 0 a 1\n" * 9, mtime=0)[:-4], "cut short"),
     ],
 )
 def test_a_file_that_cannot_be_trusted_is_refused(tmp_path, content, message):
