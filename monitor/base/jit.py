@@ -16,7 +16,7 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent.parent
-_IMPORT = re.compile(r"^from monitor\.(?!settings)([\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(r"^from monitor\.(?!settings)([\w.]+) import (.*)", re.MULTILINE)
 # Without numba's runtime a kernel cannot allocate, and passing it an array costs no reference count.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -51,7 +51,12 @@ def _cache_root(configured: str) -> Path:
 def _digest(module: Path) -> str:
     """Numba notices edits to a kernel's own file only, but compiles in whatever that file imports."""
     source = module.read_text(encoding="utf-8")
-    imported = (_PACKAGE / f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(source))
+    names = [
+        name
+        for home, taken in _IMPORT.findall(source)
+        for name in (home, *(f"{home}.{each}" for each in taken.split(", ")))  # those may be modules too
+    ]
+    imported = (_PACKAGE / f"{name.replace('.', '/')}.py" for name in names)
     parts = [source, *(_digest(path) for path in imported if path.exists())]
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
 

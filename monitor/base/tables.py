@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.base.arrays import Hashes, Ints, Links, Rows
+from monitor.base.hashing import prefetch
 from monitor.base.jit import kernel, step
 
 END = -1
 LOOK_AHEAD = 16  # rows between asking for a cache line and needing it
+_FETCHED_LINKS = 3
 
 
 class Chains(NamedTuple):
@@ -20,7 +22,7 @@ class Chains(NamedTuple):
     @classmethod
     def sized(cls, rows: int, rows_per_bucket: float = 1) -> "Chains":
         buckets = 1 << int(rows / rows_per_bucket).bit_length()
-        return cls(np.full(buckets, END, np.int32), np.empty(rows, np.int32))
+        return cls(np.full(buckets, END, np.int32), np.empty(max(rows, 1), np.int32))
 
 
 @step
@@ -43,6 +45,24 @@ def older(chains: Chains, row: int) -> int:
 def link(chains: Chains, key: int, row: int) -> None:
     chains.previous[row] = newest(chains, key)
     chains.heads[bucket(chains, key)] = row
+
+
+@step
+def fetch_head(chains: Chains, key: int) -> None:
+    prefetch(chains.heads, bucket(chains, key))
+
+
+@step
+def fetch_chains(chains: Chains, rows: Rows, keys: Hashes, at: int) -> None:
+    """While keys[at] is looked up, ask for the chains of the next keys: the nearer, the further along."""
+    last = len(keys) - 1
+    fetch_head(chains, keys[min(at + (_FETCHED_LINKS + 1) * LOOK_AHEAD // 2, last)])
+    for links in range(_FETCHED_LINKS):
+        row = newest(chains, keys[min(at + (_FETCHED_LINKS - links) * LOOK_AHEAD // 2, last)])
+        for _ in range(links):
+            row = older(chains, row & ~(row >> 63)) | row >> 63  # END stays END, without a branch
+        prefetch(rows, row)
+        prefetch(chains.previous, row)
 
 
 class Numbering(NamedTuple):

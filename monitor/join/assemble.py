@@ -7,7 +7,7 @@ import numpy as np
 from monitor.base.arrays import Bytes, Hashes, Ints, Row, Rows
 from monitor.base.hashing import hash_bytes, prefetch
 from monitor.base.jit import kernel, step
-from monitor.base.tables import LOOK_AHEAD, SORTABLE, bucket, newest
+from monitor.base.tables import LOOK_AHEAD, SORTABLE, fetch_chains
 from monitor.base.times import ALWAYS
 from monitor.formats.queries import without_last_space
 from monitor.formats.rows import (
@@ -34,7 +34,7 @@ from monitor.join.lists import (
     write_tags,
 )
 from monitor.join.memory import seen_bits
-from monitor.join.pending import GONE, Store, is_typed, typist_span, user_key
+from monitor.join.pending import GONE, Store, is_typed
 from monitor.join.rules import Rules
 from monitor.join.searches import GRADE, OVER_CAP, SEARCH, SUPERSEDED
 from monitor.join.users import look_around, over_cap
@@ -112,15 +112,11 @@ def _apply_user_rules(store: Store, trail: Store, rules: Rules, query: int, sear
 
 
 @step
-def _fetch_typists(store: Store, trail: Store, rules: Rules, groups: Groups, number: int) -> None:
-    if rules.keystroke_window and number + LOOK_AHEAD < len(groups.groups):
-        later = store.rows[groups.members[groups.groups[number + LOOK_AHEAD].start].item]
-        soon = store.rows[groups.members[groups.groups[number + LOOK_AHEAD // 2].start].item]
-        prefetch(
-            trail.by_typist.heads,
-            bucket(trail.by_typist, user_key(later.subject, typist_span(later.time, rules))),
-        )
-        prefetch(trail.rows, newest(trail.by_typist, user_key(soon.subject, typist_span(soon.time, rules))))
+def _fetch_ahead(store: Store, trail: Store, groups: Groups, number: int) -> None:
+    soon = groups.groups[min(number + LOOK_AHEAD, len(groups.groups) - 1)]
+    for member in (soon.start + 0, (soon.start + soon.stop) // 2, soon.stop - 1):
+        prefetch(store.rows, groups.members[member].item)
+    fetch_chains(trail.by_typist, trail.rows, groups.typists, number)
 
 
 @kernel
@@ -137,7 +133,7 @@ def _assemble(
 ) -> None:
     word = grade = 0
     for number in range(len(out.searches)):
-        _fetch_typists(store, trail, rules, groups, number)
+        _fetch_ahead(store, trail, groups, number)
         group, search = groups.groups[number], out.searches[number]
         members, split = groups.members[group.start : group.stop], group.others_at - group.start
         records, others, other_fates = members[:split], members[split:], fates[split:]

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.base.arrays import Bools, Ints, Row, Rows
-from monitor.base.hashing import mix, prefetch
+from monitor.base.arrays import Bools, Hashes, Ints, Row, Rows
+from monitor.base.hashing import mix
 from monitor.base.jit import kernel, step
-from monitor.base.tables import END, LOOK_AHEAD, SORTABLE, bucket, newest, older, put, sort_span
+from monitor.base.tables import END, LOOK_AHEAD, SORTABLE, fetch_chains, newest, older, put, sort_span
 from monitor.base.times import NEVER, SECOND
 from monitor.formats.rows import (
     AT_ITS_SEARCH,
@@ -23,9 +23,9 @@ from monitor.formats.rows import (
     word_count,
 )
 from monitor.join import outcomes
-from monitor.join.memory import Remembered, fingerprint, recall, seen_bits, time_since
+from monitor.join.memory import Remembered, fetch_marks, fingerprint, recall, seen_bits, time_since
 from monitor.join.outcomes import delayed_by
-from monitor.join.pending import GONE, Store
+from monitor.join.pending import GONE, Store, typist_key
 from monitor.join.rules import Rules
 
 _MOST_WORDS = 2**21  # per round, so that long lists do not multiply the memory
@@ -46,6 +46,7 @@ GROUP = np.dtype(
 class Groups(NamedTuple):
     groups: Rows  # GROUP
     members: Rows  # SORTABLE: the item is a pending row; a record and its retry have equal keys
+    typists: Hashes  # per group, the key of its first record in `by_typist`
     purchases: Rows  # SORTABLE: the purchase's time, its FUTURE flag, and its search in the memory
 
 
@@ -54,13 +55,18 @@ def gather(
 ) -> tuple[Groups, int]:
     """One round, which settles or groups at least one of the `due` rows. Also returns the words needed."""
     found = Groups(
-        np.empty(len(due), GROUP), np.empty(len(store.rows), SORTABLE), np.empty(len(due), SORTABLE)
+        np.empty(len(due), GROUP),
+        np.empty(len(store.rows), SORTABLE),
+        np.empty(len(due), np.int64),
+        np.empty(len(due), SORTABLE),
     )
-    visited, turns = np.zeros(len(store.rows), bool), np.empty(len(due), np.int64)
+    visited, (turns, ids) = np.zeros(len(store.rows), bool), np.empty((2, len(due)), np.int64)
     count, members, purchases, words = _gather(
-        store, memory, rules, due, turns, now, visited, found, histogram
+        store, memory, rules, due, turns, ids, now, visited, found, histogram
     )
-    return Groups(found.groups[:count], found.members[:members], found.purchases[:purchases]), words
+    return Groups(
+        found.groups[:count], found.members[:members], found.typists[:count], found.purchases[:purchases]
+    ), words
 
 
 @step
@@ -150,31 +156,17 @@ def _opening(
 
 
 @step
-def _searches_first(store: Store, due_rows: Ints, turns: Ints) -> int:
+def _searches_first(store: Store, due_rows: Ints, turns: Ints, ids: Hashes) -> int:
     """Their feedback is then found with them, and needs no look into the memory."""
     searches, last = 0, len(turns) - 1
     for turn in range(len(turns)):
-        is_search = store.rows[due_rows[turn]].kind <= SEARCH
+        row = store.rows[due_rows[turn]]
+        is_search, ids[searches] = row.kind <= SEARCH, row.id
         turns[searches if is_search else last - turn + searches] = due_rows[turn]
         searches += is_search
     for turn in range((len(turns) - searches) // 2):
         turns[searches + turn], turns[last - turn] = turns[last - turn], turns[searches + turn]
     return searches
-
-
-@step
-def _fetch_ahead(store: Store, memory: Remembered, soon: int, later: int) -> None:
-    """The indexes are far larger than the processor's cache."""
-    prefetch(memory.chains.heads, bucket(memory.chains, store.rows[later].id))
-    prefetch(store.by_id.heads, bucket(store.by_id, store.rows[later].id))
-    scored, pending = (
-        max(0, newest(memory.chains, store.rows[soon].id)),
-        newest(store.by_id, store.rows[soon].id),
-    )
-    prefetch(memory.rows, scored)
-    prefetch(memory.chains.previous, scored)
-    prefetch(store.rows, pending)
-    prefetch(store.by_id.previous, pending)
 
 
 @kernel
@@ -184,16 +176,18 @@ def _gather(
     rules: Rules,
     due_rows: Ints,
     turns: Ints,
+    ids: Hashes,
     now: int,
     visited: Bools,
     found: Groups,
     histogram: Ints,
 ) -> tuple[int, int, int, int]:
-    members, searches = found.members, _searches_first(store, due_rows, turns)
+    members, search_ids = found.members, ids[: _searches_first(store, due_rows, turns, ids)]
     count = start = purchases = words = 0
     for turn in range(len(turns)):
-        if turn + 2 * LOOK_AHEAD < searches:
-            _fetch_ahead(store, memory, turns[turn + LOOK_AHEAD], turns[turn + 2 * LOOK_AHEAD])
+        if turn + LOOK_AHEAD < len(search_ids):
+            fetch_marks(memory, search_ids[turn + LOOK_AHEAD])
+            fetch_chains(store.by_id, store.rows, search_ids, turn)
         index = turns[turn]
         if visited[index]:
             continue
@@ -237,6 +231,7 @@ def _gather(
             group = found.groups[count]
             group.time, group.kinds = opened, kinds
             group.start, group.others_at, group.stop = start, start + records, kept
+            found.typists[count] = typist_key(store.rows[members[start].item], rules)
             count, start, words = count + 1, kept, words + 2 * reach
             if words > _MOST_WORDS:
                 break

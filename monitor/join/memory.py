@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.base.arrays import Ints, LabelIds, Row, Rows
+from monitor.base.blocks import resized, zeroed
 from monitor.base.hashing import float_bits, mix, prefetch
 from monitor.base.jit import kernel, step
 from monitor.base.stored import Changes, pack, unpack
-from monitor.base.tables import END, LOOK_AHEAD, Chains, bucket, link, newest, older
+from monitor.base.tables import END, LOOK_AHEAD, Chains, bucket, fetch_head, link, newest, older
 from monitor.base.times import NEVER, SECOND
 from monitor.formats.rows import EXCLUDED, PURCHASED, SEARCH, UNDATED
-from monitor.join.room import resized
 from monitor.join.rules import Rules
 from monitor.join.searches import SUPERSEDED, user_buckets
 
@@ -30,11 +31,16 @@ REMEMBERED = np.dtype(
 
 _PREFIX = "ids/"
 _ROOM = 1.125
+_MOST_RESERVED = 2**23
+_MOST_PER_BUCKET = 2
 
 
 class Remembered(NamedTuple):
     rows: Rows
     chains: Chains
+    marks: NDArray[
+        np.uint16
+    ]  # per bucket, three bits for each of its ids: most ids are new, and need no walk
     first: int  # the rows before it are forgotten
 
 
@@ -57,7 +63,7 @@ class IdMemory:
         self._lifetime, self._most = rules.id_memory + rules.hold, most
         self._rows = np.empty(0, REMEMBERED)
         self.labels: LabelIds = np.empty((0, 0), np.uint16)
-        self._chains = Chains.sized(0)
+        self._chains, self._marks = Chains.sized(0), np.zeros(1, np.uint16)
         self._removed = self._first = self._count = 0
         # Live, an id is old only by the wall clock too: a backlog's stream time passes a day in seconds.
         self.wall_time: int | None = None
@@ -66,7 +72,7 @@ class IdMemory:
 
     @property
     def remembered(self) -> Remembered:
-        return Remembered(self._rows, self._chains, self._first)
+        return Remembered(self._rows, self._chains, self._marks, self._first)
 
     def remember(self, searches: Rows, labels: LabelIds, now: int) -> None:
         rows = np.empty(len(searches), REMEMBERED)
@@ -117,7 +123,7 @@ class IdMemory:
         self.labels[start : self._count, : labels.shape[1]] = labels
         self.labels[start : self._count, labels.shape[1] :] = 0
         self._rows[start : self._count] = rows
-        _link(self._rows, self._chains, start, self._count)
+        _link(self.remembered, start, self._count)
         self._first = max(self._first, self._count - self._most)
         if self._spans and self._spans[-1].time // SECOND == now // SECOND:
             self._spans.pop()
@@ -131,16 +137,20 @@ class IdMemory:
                 flat[: kept * width] = flat[moved * width : self._count * width]
         self._removed, self._first, self._count = self._removed + moved, 0, kept
         capacity = max(int(kept * _ROOM) + more, 1024)
-        # Once it is large it will most likely fill up, and a copy would then double its memory.
-        reserve = min(int(self._most * _ROOM) + 2 * more, 2**23) if capacity > 2**17 else 0
-        self._rows, self.labels = (
-            resized(each, kept, capacity, reserve) for each in (self._rows, self.labels)
+        reserve = min(int(self._most * _ROOM * _ROOM), _MOST_RESERVED)  # a copy would double its memory
+        self._rows, self.labels, previous = (
+            resized(each, kept, capacity, reserve)
+            for each in (self._rows, self.labels, self._chains.previous)
         )
-        heads, previous = self._chains
-        self._chains = Chains(heads, resized(previous, kept, capacity, reserve))
-        if moved or capacity > 2 * len(heads):
-            self._chains = self._chains._replace(heads=Chains.sized(capacity).heads)
-            _link(self._rows, self._chains, 0, kept)
+        self._chains = self._chains._replace(previous=previous)
+        if moved or capacity > _MOST_PER_BUCKET * len(self._marks):
+            buckets = 1 << (capacity // _MOST_PER_BUCKET).bit_length()
+            self._chains, self._marks = (
+                Chains(zeroed((buckets,), np.int32), previous),
+                zeroed((buckets,), np.uint16),
+            )
+            self._chains.heads.fill(END)
+            _link(self.remembered, 0, kept)
 
 
 def _key(stop: int) -> str:
@@ -161,10 +171,24 @@ def _describe(searches: Rows, buckets: Ints, rows: Rows) -> None:
 
 
 @kernel
-def _link(rows: Rows, chains: Chains, start: int, stop: int) -> None:
+def _link(memory: Remembered, start: int, stop: int) -> None:
     for index in range(start, stop):
-        prefetch(chains.heads, bucket(chains, rows[min(index + LOOK_AHEAD, stop - 1)].id))
-        link(chains, rows[index].id, index)
+        later, search_id = memory.rows[min(index + LOOK_AHEAD, stop - 1)].id, memory.rows[index].id
+        fetch_head(memory.chains, later)
+        fetch_marks(memory, later)
+        link(memory.chains, search_id, index)
+        memory.marks[bucket(memory.chains, search_id)] |= _three_bits(search_id >> 48)
+
+
+@step
+def _three_bits(bits: int) -> int:
+    """Of sixteen."""
+    return 1 << (bits & 15) | 1 << (bits >> 4 & 15) | 1 << (bits >> 8 & 15)
+
+
+@step
+def fetch_marks(memory: Remembered, search_id: int) -> None:
+    prefetch(memory.marks, bucket(memory.chains, search_id))
 
 
 @step
@@ -176,6 +200,8 @@ def time_since(remembered: Row, time: int) -> int:
 @step
 def recall(memory: Remembered, rules: Rules, record: Row) -> int:
     """The scored search that a record belongs to, or END."""
+    if _three_bits(record.id >> 48) & ~np.int64(memory.marks[bucket(memory.chains, record.id)]):
+        return END
     index, span = newest(memory.chains, record.id), max(rules.id_memory, rules.feedback_window) + SECOND
     while index >= memory.first:
         search = memory.rows[index]
@@ -195,6 +221,5 @@ def fingerprint(record: Row) -> int:
 
 @step
 def seen_bits(record: Row) -> int:
-    """Three of sixteen. A late record passes for a retry only if its search's records set all three."""
-    bits = fingerprint(record)
-    return 1 << (bits & 15) | 1 << (bits >> 4 & 15) | 1 << (bits >> 8 & 15)
+    """A late record passes for a retry only if its search's records set all of its bits."""
+    return _three_bits(fingerprint(record))

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.base.arrays import Bools, Hashes, Ints, Row, Rows
+from monitor.base.blocks import resized
 from monitor.base.hashing import mix
 from monitor.base.jit import kernel, step
-from monitor.base.tables import END, Chains, link, newest, older
+from monitor.base.tables import END, LOOK_AHEAD, Chains, fetch_head, link, newest, older
 from monitor.base.times import MINUTE, NEVER
 from monitor.formats.rows import GLIMPSE, QUERY, ROW, SEARCH, copy_words, opens_search, word_count
-from monitor.join.room import resized
 from monitor.join.rules import Rules
 
 GONE = NEVER + 1  # the due time of a row that has been settled
@@ -116,7 +116,7 @@ def is_typed(row: Row) -> bool:
 @step
 def typist_span(time: int, rules: Rules) -> int:
     # A float division is several times quicker than an integer one, and any cut of time will do.
-    return int(time / (_WINDOWS_PER_SPAN * rules.keystroke_window))
+    return int(time / (_WINDOWS_PER_SPAN * max(rules.keystroke_window, 1)))
 
 
 @step
@@ -124,16 +124,24 @@ def user_key(user: int, period: int) -> int:
     return mix(user, period)
 
 
+@step
+def typist_key(row: Row, rules: Rules) -> int:
+    return user_key(row.subject, typist_span(row.time, rules))
+
+
 @kernel
 def _append(store: Store, rules: Rules, rows: Rows, first: int, first_word: int) -> None:
     for index in range(first, first + len(rows)):
+        later = rows[min(index - first + LOOK_AHEAD, len(rows) - 1)]
+        fetch_head(store.by_id, later.id)
+        fetch_head(store.by_typist, typist_key(later, rules))
         store.rows[index] = rows[index - first]
         row = store.rows[index]
         row.at += first_word
         link(store.by_id, row.id, index)
         if is_typed(row):
             if rules.keystroke_window:
-                link(store.by_typist, user_key(row.subject, typist_span(row.time, rules)), index)
+                link(store.by_typist, typist_key(row, rules), index)
             if rules.user_cap:
                 link(store.by_user_minute, user_key(row.subject, row.time // MINUTE), index)
 

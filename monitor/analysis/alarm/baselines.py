@@ -4,6 +4,7 @@ import numpy as np
 
 from monitor.analysis.alarm.state import BASELINE, WAYS
 from monitor.base.arrays import Rows
+from monitor.base.blocks import zeroed
 from monitor.base.hashing import mix
 from monitor.base.jit import step
 
@@ -12,7 +13,7 @@ _FADED = 0.5 ** (np.arange(128) / _HALF_LIFE_DAYS)
 
 
 def new_baselines(most: int) -> Rows:
-    return np.zeros(max(WAYS, 1 << (most.bit_length() - 1)), BASELINE)
+    return zeroed((max(WAYS, 1 << (most.bit_length() - 1)),), BASELINE)
 
 
 @step

@@ -93,7 +93,6 @@ def scan(
             for slot in range(slots):
                 coming = first_place(baselines, given.readings[soon].key, np.int64(given.series[soon, slot]))  # type: ignore[arg-type]
                 prefetch(baselines, coming)
-                prefetch(baselines, coming + WAYS // 2)
                 prefetch(baselines, coming + WAYS - 1)
                 series = np.int64(given.series[index, slot])
                 if series == END:
