@@ -1,4 +1,4 @@
-"""Clicks and impressions to columns."""
+"""Clicks and impressions to rows."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,11 +6,12 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from monitor.base.arrays import Bools, Floats, Hashes, Ints, Rows
-from monitor.base.jit import kernel
-from monitor.formats import ids, timestamps
+from monitor.base.arrays import Bools, Floats, Hashes, Ints, Row
+from monitor.base.jit import kernel, step
+from monitor.formats import faults, ids, timestamps
 from monitor.formats.events import Click
-from monitor.formats.rows import NO_POSITION, PURCHASED
+from monitor.formats.faults import Draft
+from monitor.formats.rows import CLICK, NO_POSITION, PURCHASED
 from monitor.formats.search_columns import whole_numbers
 
 PURCHASE = "purchase"
@@ -60,10 +61,29 @@ class ClickColumns:
         )
 
 
+@step
+def _fault(row: Row, position: float, max_results: int) -> int:
+    if row.kind == CLICK and np.isnan(row.value):
+        return faults.NO_FEEDBACK
+    fault = faults.of_any_row(row)
+    if fault:
+        return fault
+    if row.kind == CLICK and row.subject == 0 and not position >= 1:
+        return faults.NO_TARGET
+    if position < 0:
+        return faults.NEGATIVE_POSITION
+    return faults.FAR_POSITION if position > max_results else faults.SOUND
+
+
 @kernel
-def write_clicks(rows: Rows, slots: Ints, fields: ClickFields) -> None:
+def write_clicks(draft: Draft, slots: Ints, fields: ClickFields) -> int:
+    """Fill in `draft.rows[slots]`. Returns how many are feedback at position 0."""
+    at_zero = 0
     for click in range(len(slots)):
-        row, position = rows[slots[click]], fields.positions[click]
+        row, position = draft.rows[slots[click]], fields.positions[click]
         row.id, row.time, row.subject = fields.ids[click], fields.times[click], fields.docs[click]
         row.value, row.flags = fields.grades[click], fields.purchases[click] * PURCHASED
         row.rank = position if 0 <= position < 2**31 else NO_POSITION
+        draft.faults[slots[click]] = _fault(row, position, draft.max_results)
+        at_zero += row.kind == CLICK and position == 0
+    return at_zero

@@ -1,74 +1,60 @@
-"""The objects of a search: segment, experiments, interleaving and named fields.
+"""The objects of many searches, as numbered parts.
 
-Most searches share theirs with many others, so each distinct context is read once.
+A part is one member of a segment, or the objects that go with it. Searches share nearly all their parts
+with others, even where no two have the same segment, so each part is interpreted once.
 """
 
 import itertools
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from monitor.base.arrays import Bytes, Hashes, Ints
-from monitor.base.counts import NOTED
+from monitor.base.arrays import Bytes, Hashes, Ints, Rows
+from monitor.base.blocks import resized
 from monitor.base.hashing import find_byte, hash_bytes
-from monitor.base.jit import kernel
-from monitor.base.tables import distinct
-from monitor.formats.events import ABSENT, Refused, Search
-from monitor.formats.exclusions import Exclusions
-from monitor.formats.ids import as_text
-from monitor.formats.tags import (
-    MOST_KEYS,
-    NONE,
-    Tag,
-    read_fields,
-    read_tags,
-    segment_tag,
-    shortened,
-    spelled,
-    word_of,
+from monitor.base.jit import kernel, step
+from monitor.base.tables import END, Numbering, number
+from monitor.formats.events import ABSENT, Search
+from monitor.formats.ids import as_text, closing_quote, count_byte
+from monitor.formats.meanings import Interpreter, Meaning
+from monitor.formats.tags import MOST_KEYS, Tag
+
+_OBJECTS = 4  # in the order of the arguments of `Interpreter.read`
+_MOST_KEPT_BYTES = 2**21
+_QUOTE, _COMMA, _OPEN, _CLOSE, _OPEN_ARRAY = b'",{}['
+
+# `at` is where its words start. `searches` and `kept` count within one call of `_sum_up`.
+PART = np.dtype(
+    [(name, "i4") for name in ("at", "tags", "team_tags", "teams", "excluded", "fault", "searches", "kept")]
 )
-from monitor.settings.core import CoreSettings
-
-_OBJECTS = 4
-_MOST_CACHED_BYTES = 2**21
-NO_TEAMS = -1
-
-
-class _Interleaving(msgspec.Struct):
-    name: str | int
-    teams: list[str | int | None]
-
-
-_EXPERIMENTS = msgspec.json.Decoder(dict[str, str | int | None] | None)
-_INTERLEAVING = msgspec.json.Decoder(_Interleaving | None)
-
-
-class _Context(NamedTuple):
-    words: list[int]  # tags, then the tags of an interleaving's teams, then a team per result
-    sizes: tuple[int, int, int, bool]  # a row of Contexts.sizes
-    named: dict[int, Tag]
-    counted: list[str]
-    refused: Refused | None = None
+CONTEXT = np.dtype([(name, "i4") for name in ("start", "stop", "excluded", "fault")])
 
 
 class Contexts(NamedTuple):
-    of_search: Ints
-    starts: Ints
-    sizes: Ints  # per context: tags, team tags, results (or NO_TEAMS), whether it is excluded
+    searches: Rows  # CONTEXT: a span of `numbers`, in which only the last part can have teams
+    numbers: Ints
+    parts: Rows  # PART
     words: Hashes
+
+
+def join_segments(searches: list[Search]) -> bytes:
+    """`join_objects` for searches that have no other object."""
+    return bytes(_OBJECTS).join([*[search.segment for search in searches], b""])
 
 
 def join_objects(searches: list[Search]) -> bytes:
     """Each object ends in a zero byte. One that no search has costs only a longer separator."""
-    columns, experiments = [[s.segment for s in searches]], [s.experiments for s in searches]
+    experiments = [s.experiments for s in searches]
     if [True for s in searches if s.interleaving is not ABSENT or s.named_fields is not ABSENT]:
-        columns += [[s.interleaving for s in searches], experiments, [s.named_fields for s in searches]]
+        others = [[s.interleaving for s in searches], experiments, [s.named_fields for s in searches]]
     elif experiments.count(ABSENT) < len(searches):
-        columns.append(experiments)
-    if len(columns) == 1:
-        return bytes(_OBJECTS).join([*columns[0], b""])
+        others = [experiments]
+    else:
+        return join_segments(searches)
+    columns = [[s.segment for s in searches], *others]
     objects: list[msgspec.Raw | bytes] = [b""] * (len(columns) * len(searches) + 1)
     for place, column in enumerate(columns):
         objects[place : -1 : len(columns)] = column
@@ -76,115 +62,128 @@ def join_objects(searches: list[Search]) -> bytes:
 
 
 class ContextReader:
-    def __init__(self, settings: CoreSettings, exclusions: Exclusions) -> None:
-        self._by = settings.by
-        self._exclusions = exclusions
-        self._cache: dict[int, _Context] = {}
-        self._cached_bytes = 0
+    def __init__(self, interpreter: Interpreter) -> None:
+        self._interpreter = interpreter
+        # A crossed dimension needs all the members at once.
+        self._may_cut = all(len(keys) == 1 for keys in interpreter.by)
+        self._forget(0)
 
     def read(
         self, joined: bytearray, count: int, tags: dict[int, Tag], counts: Counter[str]
-    ) -> tuple[Contexts, dict[int, Refused]]:
-        """Adds to `tags` and `counts`. Also returns the contexts that cost their searches."""
-        bounds, hashes = np.zeros(count + 1, np.int64), np.empty(count, np.int64)
-        _hash_contexts(as_text(joined), bounds, hashes)
-        firsts, of_search = distinct(hashes)
-        if self._cached_bytes > _MOST_CACHED_BYTES:
-            self._cache, self._cached_bytes = {}, 0
-        found, columns = [], (bounds[firsts], bounds[firsts + 1] - 1, hashes[firsts], np.bincount(of_search))
-        for start, stop, key, searches in zip(*(column.tolist() for column in columns), strict=True):
-            if (context := self._cache.get(key)) is None:
-                text = bytes(joined[start:stop])
-                context = self._cache[key] = self._read_one(*text.split(b"\0"))
-                self._cached_bytes += len(text) + 100
-            found.append(context)
-            tags.update(context.named)
-            for counted in context.counted:
-                counts[counted] += searches
-        words = [context.words for context in found]
-        contexts = Contexts(
-            of_search,
-            np.array([0, *itertools.accumulate(map(len, words))], np.int64),
-            np.fromiter(itertools.chain.from_iterable(c.sizes for c in found), np.int64).reshape(-1, 4),
-            np.fromiter(itertools.chain.from_iterable(words), np.int64),
-        )
-        return contexts, {index: context.refused for index, context in enumerate(found) if context.refused}
+    ) -> tuple[Contexts, int]:
+        """Adds to `tags` and `counts`. Also returns how many words the searches' parts have."""
+        text = as_text(joined)
+        most = count_byte(text, _COMMA) + 2 * count
+        if len(self._meanings) + most > len(self._numbering.keys) or self._kept_bytes > _MOST_KEPT_BYTES:
+            self._forget(2 * most)
+        searches, numbers = np.empty(count, CONTEXT), np.empty(most, np.int64)
+        found = np.empty((most, 3), np.int64)
+        if new := _cut(text, self._may_cut, self._numbering, searches, numbers, found):
+            self._learn([bytes(joined[start:stop]) for start, stop, _ in found[:new].tolist()])
+        contexts = Contexts(searches, numbers, self._parts, self._words)
+        used, words = _sum_up(contexts, found)
+        for part, having, kept in found[:used].tolist():
+            meaning = self._meanings[part]
+            if kept:
+                tags.update(meaning.named)
+            for counted in meaning.counted:
+                counts[counted] += having
+        return contexts, words
 
-    def _read_one(
-        self, segment: bytes, interleaving: bytes, experiments: bytes, named_fields: bytes
-    ) -> _Context:
-        try:
-            segment_tags = read_tags(segment)
-            words = [*(read_tags(named_fields) if named_fields else ()), *segment_tags]
-        except (ValueError, RecursionError):
-            return _refusing(
-                Refused("malformed", "`segment` must be an object of strings, numbers or booleans")
-            )
-        if len(words) > MOST_KEYS:
-            return _refusing(Refused("too_large", f"`segment` has more than {MOST_KEYS} keys"))
-        named, counted = segment_tags, []
-        if self._by or self._exclusions.look_at_fields:
-            fields = read_fields(named_fields or b"null") | read_fields(segment)
-            counted = self._exclusions.of_fields(fields)
-            if self._by:
-                named = {word_of(tag): tag for tag in self._dimensions(fields)}
-        excluded = bool(counted)
-        if experiments:
-            named |= {word_of(tag): tag for tag in _variants(experiments, counted)}
-        # A judgment may be limited to a field that is no dimension.
-        words = list(dict.fromkeys([*words, *named]))
-        team_tags, teams = _teams(interleaving, counted) if interleaving else ({}, None)
-        sizes = len(words), len(team_tags), NO_TEAMS if teams is None else len(teams), excluded
-        words += [*team_tags, *(teams or ())]
-        return _Context(words, sizes, {} if excluded else named | team_tags, counted)
+    def _forget(self, room: int) -> None:
+        self._numbering = Numbering.sized(max(room, 2**15))
+        self._meanings: list[Meaning] = []
+        self._parts, self._words, self._kept_bytes = np.empty(0, PART), np.empty(0, np.int64), 0
 
-    def _dimensions(self, fields: dict[str, str]) -> list[Tag]:
-        return [
-            segment_tag(",".join(keys), ",".join(fields.get(key, NONE) for key in keys))
-            for keys in self._by
-            if any(key in fields for key in keys)
+    def _learn(self, texts: list[bytes]) -> None:
+        read = self._interpreter.read
+        new = [read(*text.split(b"\0")) if 0 in text else read(b"{%b}" % text) for text in texts]
+        starts = list(itertools.accumulate((len(each.words) for each in new), initial=len(self._words)))
+        parts = [
+            (at, each.tags, each.team_tags, each.teams, each.excluded, each.fault, 0, 0)
+            for at, each in zip(starts, new, strict=False)
         ]
+        self._parts = _extended(self._parts, parts)
+        self._words = _extended(self._words, [word for each in new for word in each.words])
+        self._meanings += new
+        self._kept_bytes += sum(map(len, texts)) + 100 * len(texts)
 
 
-def _refusing(refused: Refused) -> _Context:
-    return _Context([], (0, 0, NO_TEAMS, False), {}, [], refused)
+def _extended(array: Rows, more: Sequence[object]) -> Rows:
+    longer = resized(array, len(array), len(array) + len(more))
+    longer[len(array) :] = more
+    return longer
 
 
-def _variants(experiments: bytes, counted: list[str]) -> list[Tag]:
-    try:
-        variants = _EXPERIMENTS.decode(experiments) or {}
-        if len(variants) <= MOST_KEYS:
-            return [
-                Tag("experiment", shortened(name), shortened(spelled(variant)))
-                for name, variant in variants.items()
-                if name and spelled(variant)
-            ]
-    except (ValueError, RecursionError):
-        pass
-    counted.append(f"{NOTED}/bad_experiments")
-    return []
+@step
+def _members(text: Bytes, at: int, ends: Ints) -> int:
+    """Of an object that msgspec has checked: how many members it has, and where each ends.
 
-
-def _teams(interleaving: bytes, counted: list[str]) -> tuple[dict[int, Tag], list[int] | None]:
-    """The tags by word, and a word per result. A search in which no team owns a result is tagged NONE."""
-    try:
-        if (read := _INTERLEAVING.decode(interleaving)) is None:
-            return {}, None
-        name, teams = shortened(str(read.name)), [shortened(spelled(team)) for team in read.teams]
-        if name and len(set(teams) - {""}) <= 2:
-            tags = {team: Tag("interleaving", name, team) for team in filter(None, teams)}
-            words = [word_of(tags[team]) if team else 0 for team in teams]
-            return {word_of(tag): tag for tag in tags.values() or [Tag("interleaving", name, NONE)]}, words
-    except (ValueError, RecursionError):
-        pass
-    counted.append(f"{NOTED}/bad_interleaving")
-    return {}, None
+    END for one that is nested, or has too many, and for any other value.
+    """
+    count = 0
+    if text[at] != _OPEN:
+        return END
+    while text[at] != _CLOSE:
+        at += 1
+        if text[at] == _QUOTE:
+            at = closing_quote(text, at)
+        elif text[at] == _COMMA or text[at] == _CLOSE:
+            if count == MOST_KEYS:
+                return END
+            ends[count] = at
+            count += 1
+        elif text[at] == _OPEN or text[at] == _OPEN_ARRAY:
+            return END
+    return count
 
 
 @kernel
-def _hash_contexts(text: Bytes, bounds: Ints, hashes: Hashes) -> None:
-    at = 0
-    for index in range(len(hashes)):
-        for _ in range(_OBJECTS):
-            at = find_byte(text, at, 0) + 1
-        hashes[index], bounds[index + 1] = hash_bytes(text, bounds[index], at), at
+def _cut(text: Bytes, may_cut: bool, numbering: Numbering, searches: Rows, numbers: Ints, new: Ints) -> int:
+    """Returns how many parts are new. `new` gets their spans."""
+    at = count = added = 0
+    for index in range(len(searches)):
+        searches[index].start, start = count, at
+        segment_stop = find_byte(text, at, 0)
+        named_at = find_byte(text, find_byte(text, segment_stop + 1, 0) + 1, 0) + 1
+        stop = find_byte(text, named_at, 0)
+        # A segment overrides named fields, so with those it is read whole.
+        members = END
+        if may_cut and text[named_at] != _OPEN:
+            members = _members(text, start, numbers[count:])
+        for member in range(max(members, 0) + (members == END or stop - segment_stop >= _OBJECTS)):
+            first, last = (start + 1, numbers[count]) if member < members else (start, stop)
+            numbers[count], is_new = number(numbering, hash_bytes(text, first, last))
+            if is_new:
+                new[added, 0], new[added, 1] = first, last
+                added += 1
+            count, start = count + 1, segment_stop if member == members - 1 else last
+        searches[index].stop, at = count, stop + 1
+    return added
+
+
+@kernel
+def _sum_up(contexts: Contexts, used: Ints) -> tuple[int, int]:
+    """Returns how many parts occur, and their words in all.
+
+    `used` gets, in the order first seen: the part, its searches, and those of them that are not dropped.
+    """
+    count = words = 0
+    for index in range(len(contexts.searches)):
+        search = contexts.searches[index]
+        search.excluded = search.fault = 0
+        for at in range(search.start, search.stop):
+            part = contexts.parts[contexts.numbers[at]]
+            search.excluded |= part.excluded
+            search.fault = search.fault or part.fault
+            words += part.tags + part.team_tags + max(part.teams, 0)
+        for at in range(search.start, search.stop):
+            part, used[count, 0] = contexts.parts[contexts.numbers[at]], contexts.numbers[at]
+            count += part.searches == 0
+            part.searches += 1
+            part.kept += not (search.excluded or search.fault)
+    for index in range(count):
+        part = contexts.parts[used[index, 0]]
+        used[index, 1], used[index, 2] = part.searches, part.kept
+        part.searches = part.kept = 0
+    return count, words

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from monitor.formats.batch import Batch
 from monitor.formats.builder import BatchBuilder
 from monitor.formats.events import Format, Parsed, Refused
@@ -28,7 +26,7 @@ class Decoder:
             self._formats[topic] = format_for(self._settings, topic)
         for start in range(0, len(values), PIECE_RECORDS):
             self.builder.add(self.parse(self._formats[topic], values[start : start + PIECE_RECORDS]))
-        return self.builder.finish(np.asarray(times, np.int64))
+        return self.builder.finish(times)
 
     def parse(self, written_in: Format, records: Sequence[bytes]) -> list[Parsed]:
         """Like `Format.parse`, but a record past the size limit is refused unread."""

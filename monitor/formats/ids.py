@@ -14,6 +14,7 @@ from monitor.base.jit import kernel, step
 
 _QUOTE, _BACKSLASH, _COMMA, _OPEN, _CLOSE, _MINUS, _ZERO, _NINE, _SPACE, _N = b'"\\,[]-09 n'
 _ENCODER, _DECODER = msgspec.json.Encoder(), msgspec.json.Decoder()
+_COUNTED_AT_ONCE = 128
 
 # What stood where a list belongs.
 LIST = 0
@@ -70,7 +71,7 @@ def _respelled(lists: list[msgspec.Raw]) -> bytes:
 
 def hash_lists(joined: bytearray, count: int) -> IdLists:
     text = as_text(joined)
-    most = int(np.count_nonzero(text == _COMMA)) + count
+    most = count_byte(text, _COMMA) + count
     lists = IdLists(
         text,
         np.empty(most, np.int64),
@@ -83,8 +84,22 @@ def hash_lists(joined: bytearray, count: int) -> IdLists:
     return lists
 
 
+@kernel
+def count_byte(text: Bytes, byte: int) -> int:
+    """Several times as fast as `bytes.count`, since its inner sum stays one byte wide."""
+    count, whole = 0, len(text) - len(text) % _COUNTED_AT_ONCE
+    for start in range(0, whole, _COUNTED_AT_ONCE):
+        some = np.uint8(0)
+        for at in range(_COUNTED_AT_ONCE):
+            some = np.uint8(some + (text[np.uint64(start + at)] == np.uint8(byte)))
+        count += np.int64(some)  # type: ignore[assignment]
+    for at in range(whole, len(text)):
+        count += text[at] == byte
+    return count
+
+
 @step
-def _closing_quote(text: Bytes, at: int) -> int:
+def closing_quote(text: Bytes, at: int) -> int:
     while True:
         at = find_byte(text, at + 1, _QUOTE)
         escapes = 0
@@ -100,7 +115,7 @@ def next_value(text: Bytes, at: int) -> tuple[int, int, int]:
     while text[at] == _COMMA or text[at] == _OPEN or text[at] == _CLOSE:
         at += 1
     if text[at] == _QUOTE:
-        stop = _closing_quote(text, at)
+        stop = closing_quote(text, at)
         return at + 1, stop, stop + 1
     stop = at
     while text[stop] != _COMMA and text[stop] != _CLOSE:
@@ -126,7 +141,7 @@ def _hash_lists(lists: IdLists) -> None:
         at += 1
         while shape == LIST and text[at] != _CLOSE:
             if text[at] == _QUOTE:
-                start, stop = at + 1, _closing_quote(text, at)
+                start, stop = at + 1, closing_quote(text, at)
                 at = stop + 1
             elif text[at] == _COMMA or text[at] <= _SPACE:
                 at += 1

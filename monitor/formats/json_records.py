@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from monitor.formats.events import Parsed, Refused
+from monitor.formats.ids import count_byte
 
 T = TypeVar("T")
 Keys = Mapping[str, msgspec.Raw]  # the top of a record
@@ -40,6 +41,10 @@ def split_lines(block: bytes) -> list[bytes]:
     return block.removesuffix(b"\n").split(b"\n") if block else []
 
 
+def count_lines(block: bytes) -> int:
+    return count_byte(np.frombuffer(block, np.uint8), ord("\n")) + (not block.endswith(b"\n"))
+
+
 class JsonRecords(Generic[T]):
     def __init__(self, shape: Any, *, strict: bool = True) -> None:
         self._decoder: msgspec.json.Decoder[T] = msgspec.json.Decoder(shape, strict=strict)
@@ -60,7 +65,7 @@ class JsonRecords(Generic[T]):
 
     def decode_lines(self, block: bytes) -> list[T] | None:
         """None unless every line fits."""
-        lines = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) + (not block.endswith(b"\n"))
+        lines = count_lines(block)
         try:
             if not block.isascii():
                 block.decode()

@@ -12,7 +12,7 @@ from monitor.formats import timestamps
 from monitor.formats.events import ABSENT, Judgment
 from monitor.formats.ids import hash_column
 from monitor.formats.queries import normalise
-from monitor.formats.tags import read_tags
+from monitor.formats.tags import NOT_FLAT_CAUSE, read_tags
 
 JUDGMENT = np.dtype(
     [
@@ -52,7 +52,7 @@ def judgment_rows(judgments: Sequence[Judgment]) -> tuple[JudgmentRows, dict[int
     rows["time"] = timestamps.parse_column(bytearray(stamps), len(rows))
     scopes, unreadable = _read_scopes(judgments, rows)
     checks = {
-        "`segment` must be an object of strings, numbers or booleans": unreadable,
+        NOT_FLAT_CAUSE: unreadable,
         timestamps.UNREADABLE_CAUSE: rows["time"] == timestamps.UNREADABLE,
         f"`grade` must be a number within ±{LARGEST_GRADE}": ~(np.abs(rows["grade"]) <= LARGEST_GRADE),
         "`doc_id` is empty": rows["doc"] == 0,

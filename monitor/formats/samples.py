@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.base.arrays import Hashes, Ints, Links
-from monitor.base.hashing import mix
-from monitor.base.jit import step
+from monitor.base.arrays import Bools, Hashes, Ints, Links
+from monitor.base.hashing import mix, prefetch
+from monitor.base.jit import kernel
+from monitor.formats.ids import IdLists
 
 SAMPLE_RESULTS = 10
 LARGEST_SAMPLE = 2**14  # bytes
@@ -33,25 +34,36 @@ class Sampler(NamedTuple):
         return cls(np.zeros(2**17, np.int32), np.array(credit, np.int64))
 
 
-@step
-def takes(sampler: Sampler, search_id: int, query: int, results: Hashes, start: int, stop: int) -> bool:
-    credit = sampler.credit
-    if credit[0] > 0:
-        credit[0] -= 1
-        return True
-    credit[1] = min(credit[1] + 1, _FIRST_SEARCHES * _SEARCHES_PER_NEW_LIST)
-    if (search_id >> 48) % _AT_RANDOM == 0:
-        return True
-    digest = query
-    for index in range(start, stop):
-        digest = 3 * digest + results[index]
-    digest = mix(digest, 0)
-    slot, mark = digest & (len(sampler.showings) - 1), (digest >> 32) & ~_COUNT_MASK
-    shown = sampler.showings[slot] & _COUNT_MASK if sampler.showings[slot] & ~_COUNT_MASK == mark else 0
-    wanted = shown == 0 or shown == SHOWN_FROM - 1
-    if wanted:
-        if credit[1] < _SEARCHES_PER_NEW_LIST:
-            return False
-        credit[1] -= _SEARCHES_PER_NEW_LIST
-    sampler.showings[slot] = mark | min(shown + 1, _COUNT_MASK)
-    return wanted
+def choose(sampler: Sampler, ids: Hashes, queries: Hashes, lists: IdLists) -> Bools:
+    """Which of these searches are samples."""
+    taken = np.empty(len(ids), bool)
+    _choose(sampler, ids, queries, lists, np.empty_like(ids), taken)
+    return taken
+
+
+@kernel
+def _choose(
+    sampler: Sampler, ids: Hashes, queries: Hashes, lists: IdLists, digests: Hashes, taken: Bools
+) -> None:
+    mask, credit = len(sampler.showings) - 1, sampler.credit
+    for search in range(len(taken)):
+        digest, first = queries[search], lists.bounds[search]
+        for index in range(first, min(lists.bounds[search + 1], first + SAMPLE_RESULTS)):
+            digest = 3 * digest + lists.hashes[np.uint64(index)]
+        digests[search] = mix(digest, 0)
+        prefetch(sampler.showings, digests[search] & mask)
+    for search in range(len(taken)):
+        taken[search] = True
+        if credit[0] > 0:
+            credit[0] -= 1
+            continue
+        credit[1] = min(credit[1] + 1, _FIRST_SEARCHES * _SEARCHES_PER_NEW_LIST)
+        if (ids[search] >> 48) % _AT_RANDOM == 0:
+            continue
+        slot, mark = digests[search] & mask, (digests[search] >> 32) & ~_COUNT_MASK
+        shown = (sampler.showings[slot] & _COUNT_MASK) * (sampler.showings[slot] & ~_COUNT_MASK == mark)
+        wanted = (shown == 0) | (shown == SHOWN_FROM - 1)
+        taken[search] = paid = wanted & (credit[1] >= _SEARCHES_PER_NEW_LIST)
+        credit[1] -= paid * _SEARCHES_PER_NEW_LIST
+        if paid == wanted:
+            sampler.showings[slot] = mark | min(shown + 1, _COUNT_MASK)

@@ -13,6 +13,7 @@ NONE = "__none__"
 OTHER = "__other__"
 LONGEST_NAME = 100
 MOST_KEYS = 100
+NOT_FLAT_CAUSE = "`segment` must be an object of strings, numbers or booleans"
 # A tag's word starts with its column, so a value that was never admitted still finds its `__other__`.
 VALUE_MASK = 2**40 - 1
 

@@ -10,10 +10,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 
 from monitor.base.errors import UserError
-from monitor.formats.json_records import BOM
+from monitor.formats.json_records import BOM, count_lines
 from monitor.formats.json_values import json_values, spans_lines
 from monitor.formats.mapped_csv import csv_records
 from monitor.settings import Settings
@@ -66,7 +65,7 @@ def read_body(body: bytes, settings: Settings) -> Body:
     except UserError as error:
         raise Refusal(400, str(error)) from None
     block = body if body.endswith(b"\n") else body + b"\n"
-    lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    lines = count_lines(block)
     _check_count(lines, most_records)
     return Body(block, range(1, lines + 1))
 

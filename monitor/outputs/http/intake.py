@@ -114,7 +114,7 @@ class Intake:
         parsed = self._decoder.parse_lines(self._format, piece)
         self._decoder.builder.add(parsed)
         blank = [] if all(parsed) else [index for index, held in enumerate(parsed) if not held]
-        return self._decoder.builder.finish(np.full(len(parsed), arrival)), blank
+        return self._decoder.builder.finish([arrival] * len(parsed)), blank
 
 
 def _pieces(block: bytes, lines: int) -> Iterator[bytes]:
