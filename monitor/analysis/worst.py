@@ -51,6 +51,7 @@ class WorstQueries:
     def __init__(self, windows: Sequence[Window], *, live: bool) -> None:
         self._windows, self._live = windows if live else (), live
         self._state = _State({name: Buckets(HeavyHitters(), {}).keep_to(self._windows) for name in LISTS}, {})
+        self._waiting: dict[str, list[Tally]] = {name: [] for name in LISTS}
 
     def fold(self, entry: Entry, view: View) -> None:
         state = self._state
@@ -61,7 +62,13 @@ class WorstQueries:
         part = unpack(entry.parts[NAME], Part)
         state.texts.update(part.texts)
         for name, tally in part.tallies.items():
-            self._add(state.lists[name], tally, part.windows, view.end)
+            if self._live:
+                self._add(state.lists[name], tally, part.windows, view.end)
+                continue
+            # Over files a list keeps every query, so it takes in no fewer than it holds.
+            self._waiting[name].append(tally)
+            if sum(len(each.queries) for each in self._waiting[name]) >= len(state.lists[name].total.queries):
+                self._add_waiting(name)
         if self._live and len(state.texts) > state.most_texts:
             held = [held.queries for buckets in state.lists.values() for held in buckets.every()]
             state.texts = {query: state.texts[query] for query in np.unique(np.concatenate(held)).tolist()}
@@ -97,11 +104,17 @@ class WorstQueries:
 
     def sums(self, name: str, window: Window | None, end: int | None) -> HeavyHitters:
         """One of LISTS over a window."""
+        self._add_waiting(name)
         parts, whole = self._state.lists[name].of(window, end), HeavyHitters()
         if parts:
             columns = np.concatenate([part.columns for part in parts], axis=1)
             whole.add(np.concatenate([part.queries for part in parts]), columns, NEVER)
         return whole
+
+    def _add_waiting(self, name: str) -> None:
+        if waiting := self._waiting[name]:
+            self._add(self._state.lists[name], Tally.joined(waiting), [], None)
+            waiting.clear()
 
     def _add(self, buckets: Buckets[HeavyHitters], tally: Tally, windows: list[int], end: int | None) -> None:
         columns = np.array([tally.searches, tally.sums, tally.searches], float)

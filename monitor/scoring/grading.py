@@ -7,14 +7,15 @@ import numpy as np
 from monitor.base.arrays import Bools, Floats, Hashes, Ints, Rows
 from monitor.base.hashing import float_bits, mix
 from monitor.base.jit import kernel, step
-from monitor.base.tables import END, SORTABLE, Numbering, number, number_of, put, sort_span
+from monitor.base.tables import END, SORTABLE, Numbering, fetch_chains, number, number_of, put, sort_span
 from monitor.formats.rows import LISTED, REFINED
 from monitor.join.searches import UNRANKED, Searches
 from monitor.scoring.judgments import Judgments
 from monitor.scoring.rankings import Basis, Rankings
-from monitor.scoring.sheets import Known, Sheets, audience, entry_key, fill_sheet, has_rows
+from monitor.scoring.sheets import Known, Sheets, audience, count_rows, entries_of, fill_sheet
 
 _NO_ROOM = -2
+_ROWS_IN_CACHE = 20_000
 
 
 class Graded(NamedTuple):
@@ -70,11 +71,12 @@ def by_judgments(searches: Searches, judgments: Judgments, feedback_window: int)
     known = Known(
         judgments.files, judgments.events, judgments.scopes, judgments.any_by_search, feedback_window
     )
-    count, entries = len(searches.rows), 2**14
+    count, entries = len(searches.rows), max(2**14, 12 * len(searches.rows))
     while True:
         sheets, sheet_of = Sheets.sized(count, entries), np.full(count, END)
         used = _find_sheets(
             searches.rows,
+            searches.rows["query"].copy(),
             searches.words,
             searches.grades,
             known,
@@ -85,8 +87,8 @@ def by_judgments(searches: Searches, judgments: Judgments, feedback_window: int)
         )
         if used != _NO_ROOM:
             break
-        entries *= 8
-    out = _Out.sized(count, len(searches.words))
+        entries *= 4
+    out = _Out.sized(count, int(searches.rows["results"][sheet_of != END].sum()))
     hits = _by_sheets(
         searches.rows, searches.words, sheets, sheet_of, np.full(sheets.entries.distinct, END), out
     )
@@ -130,6 +132,7 @@ def _by_clicks(searches: Rows, grades: Rows, out: _Out, pool_bounds: Ints, pool_
 @kernel
 def _find_sheets(
     searches: Rows,
+    queries: Hashes,
     words: Hashes,
     verdicts: Rows,
     known: Known,
@@ -140,11 +143,14 @@ def _find_sheets(
 ) -> int:
     used = 0
     for index in range(len(searches)):
+        for table in (known.files, known.events):
+            if len(table.rows) > _ROWS_IN_CACHE:
+                fetch_chains(table.by_key, table.rows, queries, index)
         search = searches[index]
         if search.flags & (LISTED | REFINED) != LISTED:
             continue
-        own = search.verdicts > 0 or (known.any_by_search and has_rows(known.files, search.id))
-        if not (own or has_rows(known.files, search.query) or has_rows(known.events, search.query)):
+        own = search.verdicts > 0 or (known.any_by_search and count_rows(known.files, search.id, 1) > 0)
+        if not (own or count_rows(known.files, search.query, 1) or count_rows(known.events, search.query, 1)):
             continue
         shared, new = number(audiences, search.id if own else audience(known, search, words))
         if (
@@ -177,8 +183,9 @@ def _by_sheets(
         out.of_search[index] = ranking
         if new:
             out.length[ranking], out.listed[ranking], out.pool[ranking] = search.results, True, sheet
+            entries = entries_of(sheets, sheet)
             for rank in range(1, search.results + 1):
-                entry = number_of(sheets.entries, entry_key(sheet, words[search.results_at + rank - 1]))
+                entry = number_of(entries, words[search.results_at + rank - 1])
                 if entry != END and last_shown_in[entry] != ranking:
                     last_shown_in[entry] = ranking
                     hits = _add_hit(out, hits, ranking, rank, sheets.grades[entry])

@@ -26,7 +26,7 @@ class Block(NamedTuple):
     """What searches add to some neighbouring columns."""
 
     first_column: int
-    values: Floats  # C-contiguous, a row per ranking or search
+    values: Floats  # a row per ranking or search
 
 
 class Layout:
@@ -83,14 +83,14 @@ class Layout:
         out = np.empty((spans[-1].stop - first, len(rankings.length)))
         for tally, span in zip(tallies, spans, strict=True):
             tally.fill(out[span.start - first : span.stop - first], tops)
-        return Block(first, np.ascontiguousarray(out.T))
+        return Block(first, out.T)
 
     def behaviour(self, behaviour: Behaviour) -> Block:
         """A row per search."""
         out = np.ones((self._behaviour_width, len(behaviour.results)))
         for mean in self._behaviour:
             mean.fill(out[self._spans["clicks", mean]], behaviour)
-        return Block(0, np.ascontiguousarray(out.T))
+        return Block(0, out.T)
 
     def latency(self, behaviour: Behaviour) -> Block | None:
         """A row per search, or None when none has a latency."""

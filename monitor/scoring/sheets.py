@@ -26,12 +26,15 @@ class Known(NamedTuple):
 
 
 class Sheets(NamedTuple):
-    entries: Numbering  # by sheet and document
+    entries: (
+        Numbering  # by document; each sheet has a span of the slots, which keeps its lookups in the cache
+    )
     grades: Floats
     standings: Ints
     times: Ints
     # Per sheet.
     bounds: Ints
+    slot_bounds: Ints
     valid_from: Ints
     valid_until: Ints
     yardsticks: Hashes
@@ -39,13 +42,19 @@ class Sheets(NamedTuple):
     @classmethod
     def sized(cls, sheets: int, entries: int) -> "Sheets":
         per_entry = np.empty(entries), np.empty(entries, np.int64), np.empty(entries, np.int64)
-        per_sheet = np.zeros(sheets + 1, np.int64), np.empty(sheets, np.int64), np.empty(sheets, np.int64)
-        return cls(Numbering.sized(entries), *per_entry, *per_sheet, np.zeros((sheets, 2), np.int64))
+        numbering = Numbering(
+            np.empty(4 * entries, np.int32), np.empty(entries, np.int64), np.zeros(1, np.int64)
+        )
+        bounds, valid = np.zeros((2, sheets + 1), np.int64), np.empty((2, sheets), np.int64)
+        return cls(
+            numbering, *per_entry, bounds[0], bounds[1], valid[0], valid[1], np.zeros((sheets, 2), np.int64)
+        )
 
 
 @step
-def entry_key(sheet: int, doc: int) -> int:
-    return mix(doc, sheet)
+def entries_of(sheets: Sheets, sheet: int) -> Numbering:
+    slots, docs, size = sheets.entries
+    return Numbering(slots[sheets.slot_bounds[sheet] : sheets.slot_bounds[sheet + 1]], docs, size)
 
 
 @step
@@ -68,11 +77,12 @@ def audience(known: Known, search: Row, words: Hashes) -> int:
 
 
 @step
-def has_rows(table: Table, key: int) -> bool:
-    index = newest(table.by_key, key)
-    while index != END and table.rows[index].key != key:
+def count_rows(table: Table, key: int, most: int) -> int:
+    count, index = 0, newest(table.by_key, key)
+    while index != END and count < most:
+        count += table.rows[index].key == key
         index = older(table.by_key, index)
-    return index != END
+    return count
 
 
 @step
@@ -93,11 +103,9 @@ def _keys_matched(scopes: Scopes, scope: int, search: Row, words: Hashes) -> int
 @step
 def _offer(
     sheets: Sheets, sheet: int, doc: int, grade: float, standing: int, time: int, higher_wins: bool
-) -> bool:
-    """Judgments are offered last read first. Returns False when there is no room."""
-    if sheets.entries.size[0] == len(sheets.grades):
-        return False
-    entry, new = number(sheets.entries, entry_key(sheet, doc))
+) -> None:
+    """Judgments are offered last read first."""
+    entry, new = number(entries_of(sheets, sheet), doc)
     replaced = 0 if new else mix(doc, float_bits(sheets.grades[entry]))
     if not new and standing == sheets.standings[entry]:
         new = time > sheets.times[entry] or (
@@ -107,13 +115,29 @@ def _offer(
         sheets.grades[entry], sheets.standings[entry], sheets.times[entry] = grade, standing, time
         if standing < _FOR_THIS_SEARCH:
             sheets.yardsticks[sheet, 1] += mix(doc, float_bits(grade)) - replaced
+
+
+@step
+def _make_room(sheets: Sheets, sheet: int, known: Known, search: Row) -> bool:
+    most = search.verdicts + count_rows(known.events, search.query, NEVER)
+    for key in (search.query, search.id * known.any_by_search):
+        most += count_rows(known.files, key, NEVER) if key else 0
+    slots = 2
+    while slots < 2 * most:
+        slots *= 2
+    start = sheets.slot_bounds[sheet]
+    if sheets.entries.size[0] + most > len(sheets.grades) or start + slots > len(sheets.entries.slots):
+        return False
+    sheets.slot_bounds[sheet + 1] = start + slots
+    sheets.entries.slots[start : start + slots] = 0
     return True
 
 
 @step
 def fill_sheet(sheets: Sheets, sheet: int, known: Known, search: Row, words: Hashes, verdicts: Rows) -> bool:
     """Returns False when there is no room."""
-    fits = True
+    if not _make_room(sheets, sheet, known, search):
+        return False
     valid_from, valid_until = ALWAYS, NEVER
     for source in range(3 if known.any_by_search else 2):
         from_event, by_search = source == 0, source == 2
@@ -133,13 +157,13 @@ def fill_sheet(sheets: Sheets, sheet: int, known: Known, search: Row, words: Has
                         by_search * _FOR_THIS_SEARCH + keys * _PER_SEGMENT_KEY + from_event * _FROM_EVENT
                     )
                     # Events of one moment have no order, whereas a file's lines do.
-                    fits &= _offer(
+                    _offer(
                         sheets, sheet, row.doc, row.grade, standing, row.time, from_event and not row.arrived
                     )
             index = older(table.by_key, index)
     for at in range(search.verdicts_at, search.verdicts_at + search.verdicts):
-        fits &= _offer(sheets, sheet, verdicts[at].doc, verdicts[at].grade, 2 * _FOR_THIS_SEARCH, at, False)
+        _offer(sheets, sheet, verdicts[at].doc, verdicts[at].grade, 2 * _FOR_THIS_SEARCH, at, False)
     sheets.yardsticks[sheet, 0] = audience(known, search, words)
     sheets.bounds[sheet + 1] = sheets.entries.size[0]
     sheets.valid_from[sheet], sheets.valid_until[sheet] = valid_from, valid_until
-    return fits
+    return True

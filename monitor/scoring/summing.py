@@ -7,7 +7,7 @@ import numpy as np
 from monitor.base.arrays import Floats, Ints, LabelIds
 from monitor.base.hashing import mix
 from monitor.base.jit import kernel
-from monitor.base.tables import END, Numbering, number
+from monitor.base.tables import Numbering, number
 from monitor.base.times import ALWAYS
 from monitor.formats.rows import FUTURE
 from monitor.formats.tags import NONE
@@ -16,6 +16,8 @@ from monitor.scoring.layout import Block, Layout
 from monitor.scoring.scored import Scored
 from monitor.scoring.slices import Slices, slice_starts
 from monitor.settings.core import ALL
+
+_PIECE_VALUES, _MOST_PIECES = 2**16, 32
 
 
 def sum_slices(
@@ -39,19 +41,15 @@ def sum_slices(
     start, code = rows[: numbering.distinct].T
     sums = np.zeros((len(start), len(layout.columns)))
 
-    def add(block: Block | None, targets: Ints, sources: Ints) -> None:
-        if block is not None and len(targets):
-            add_rows(sums, targets, block.first_column, block.values, sources)
-
     if count:
         each = np.arange(count)
-        add(layout.behaviour(scored.behaviour), rows_of[:count], each)
-        add(layout.latency(scored.behaviour), rows_of[:count], each)
+        _add_block(sums, layout.behaviour(scored.behaviour), rows_of[:count], each)
+        _add_block(sums, layout.latency(scored.behaviour), rows_of[:count], each)
         for basis, (rankings, of_search) in scored.graded.items():
             if len(rankings.length):
-                add(layout.ranked(scored.tops[basis]), rows_of[:count], of_search)
+                _add_block(sums, layout.ranked(scored.tops[basis]), rows_of[:count], of_search)
     if len(searches.purchases):
-        add(layout.late_purchase(), rows_of[count:], np.zeros(len(searches.purchases), np.int64))
+        _add_block(sums, layout.late_purchase(), rows_of[count:], np.zeros(len(searches.purchases), np.int64))
 
     # In the order first seen, which is the order of admission.
     codes = list(dict.fromkeys(code.tolist()))
@@ -59,6 +57,15 @@ def sum_slices(
     segment = order[np.searchsorted(codes, code, sorter=order)]
     names = [segment_name(code, scored.labels) for code in codes]
     return Slices(layout.columns, names, discovered, list(windows), end, start.copy(), segment, sums)
+
+
+def _add_block(sums: Floats, block: Block | None, rows_of: Ints, sources: Ints) -> None:
+    if block is not None:
+        # A block lies in memory by columns. Turning it is quick only in pieces that fit the cache.
+        rows = max(_PIECE_VALUES // block.values.shape[1], len(block.values) // _MOST_PIECES)
+        for start in range(0, len(block.values), rows):
+            piece = np.ascontiguousarray(block.values[start : start + rows])
+            add_rows(sums, rows_of, block.first_column, piece, sources - start)
 
 
 def coarsen(slices: Slices, end: int) -> None:
@@ -97,8 +104,9 @@ def _find_rows(
 
 @kernel
 def add_rows(sums: Floats, rows_of: Ints, first_column: int, values: Floats, sources: Ints) -> None:
+    """A search whose source is no row of `values` adds nothing."""
     for search in range(len(sources)):
-        if sources[search] != END:
+        if 0 <= sources[search] < len(values):
             source = values[sources[search]]
             for slot in range(rows_of.shape[1]):
                 target = sums[rows_of[search, slot], first_column:]

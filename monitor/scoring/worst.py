@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from monitor.base.arrays import Bytes, Floats, Hashes, Ints, Links, Rows
+from monitor.base.blocks import zeroed
 from monitor.base.hashing import mix, prefetch
 from monitor.base.jit import kernel, step
 from monitor.base.stored import pack
@@ -29,7 +30,6 @@ LISTS = (*LEAD_MEASURES, ZERO_RESULTS)
 LONGEST_TEXT = 300  # bytes
 
 _MOST_QUERIES = 1024  # of one list in one batch
-_NAMED_SLOTS = 2**16
 _EARLY = np.dtype([("start", "i8"), ("judged", "f8"), ("clicked", "f8"), ("zero", "?")])
 
 
@@ -40,6 +40,10 @@ class Tally(NamedTuple):
     starts: Ints
     searches: Links
     sums: Floats
+
+    @classmethod
+    def joined(cls, tallies: Sequence["Tally"]) -> "Tally":
+        return cls(*map(np.concatenate, zip(*tallies, strict=True)))
 
 
 class Part(msgspec.Struct):
@@ -73,10 +77,10 @@ class WorstObserver(Forgetful):
 
     def __init__(self, frequent: FrequentQueries, windows: Sequence[int], *, live: bool) -> None:
         self._frequent, self._windows, self._live = frequent, list(windows), live
-        self._early = np.zeros((SHOWN_FROM - 1) * SLOTS, _EARLY)
+        self._early = zeroed((SLOTS, SHOWN_FROM - 1), _EARLY)
         self._grain = math.gcd(*map(bucket_length, windows))
         self._oldest = ALWAYS if windows else NEVER  # the start of the oldest slice that a window can show
-        self._named = np.zeros(_NAMED_SLOTS, np.int64)  # the queries whose text the reporter is sure to have
+        self._named = zeroed((SLOTS,), np.int64)  # per slot, a query whose text the reporter is sure to have
         self._tallies: dict[str, list[Tally]] = {}
         self._texts: dict[int, bytes] = {}
 
@@ -97,8 +101,9 @@ class WorstObserver(Forgetful):
                     Tally(query[kept], start[kept], searches.astype(np.int32), total)
                 )
                 sent[kept] = True
-        new = np.flatnonzero(sent & (self._named[query & (_NAMED_SLOTS - 1)] != query))
-        self._named[query[new] & (_NAMED_SLOTS - 1)] = query[new]
+        slot = self._frequent.of(scored.searches).slot[search]
+        new = np.flatnonzero(sent & (self._named[slot] != query))
+        self._named[slot[new]] = query[new]
         self._texts.update(query_texts(scored.searches, search[new], LONGEST_TEXT + 1))
 
     def drain(self, complete_until: int | None) -> bytes | None:
@@ -106,13 +111,11 @@ class WorstObserver(Forgetful):
             self._oldest = min(first_bucket(window, complete_until) for window in self._windows)
         if not self._tallies:
             return None
-        tallies = {
-            name: Tally(*map(np.concatenate, zip(*each, strict=True))) for name, each in self._tallies.items()
-        }
+        tallies = {name: Tally.joined(each) for name, each in self._tallies.items()}
         part = Part(self._windows, tallies, self._texts)
         self._tallies, self._texts = {}, {}
         if self._live:  # a live reporter forgets texts, so each part brings its own
-            self._named[np.fromiter(part.texts, np.int64) & (_NAMED_SLOTS - 1)] = 0
+            self._named[: self._frequent.used] = 0
         return pack(part)
 
     def _cells(self, scored: Scored) -> _Cells:
@@ -147,15 +150,14 @@ def _add(
 def _tally(batch: _Batch, grain: int, oldest: int, early: Rows, cells: _Cells) -> None:
     for index in range(len(batch.searches)):
         ahead = min(index + LOOK_AHEAD, len(batch.searches) - 1)
-        if 0 < batch.nth[ahead] < SHOWN_FROM:
-            prefetch(early, (batch.nth[ahead] - 1) * SLOTS + batch.slot[ahead])
+        prefetch(early[batch.slot[ahead]], min(batch.nth[ahead], SHOWN_FROM - 1) - 1)
         search, nth, slot = batch.searches[index], batch.nth[index], batch.slot[index]
         start = ALWAYS if search.flags & FUTURE or search.time < oldest else search.time // grain * grain
         zero = search.flags & LISTED != 0 and search.results == 0
         if nth >= SHOWN_FROM:
             _add(cells, index, search.query, start, batch.judged[index], batch.clicked[index], zero)
         elif nth > 0:
-            row = early[(nth - 1) * SLOTS + slot]
+            row = early[slot, nth - 1]
             row.start, row.judged, row.clicked, row.zero = (
                 start,
                 batch.judged[index],
@@ -164,5 +166,5 @@ def _tally(batch: _Batch, grain: int, oldest: int, early: Rows, cells: _Cells) -
             )
         if nth == SHOWN_FROM:
             for before in range(SHOWN_FROM - 1):
-                row = early[before * SLOTS + slot]
+                row = early[slot, before]
                 _add(cells, index, search.query, row.start, row.judged, row.clicked, row.zero)

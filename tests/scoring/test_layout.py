@@ -15,7 +15,6 @@ ALL = [("all", "all")]
 def summed(layout, *blocks):
     sums = np.zeros((1, len(layout.columns)))
     for first, values in blocks:
-        assert values.flags.c_contiguous
         sums[0, first : first + values.shape[1]] += values.sum(axis=0)
     return sums
 
