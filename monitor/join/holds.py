@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.base.arrays import Ints, Rows
+from monitor.base.jit import kernel
+from monitor.base.tables import SORTABLE, put, sort_span
 from monitor.base.times import ALWAYS, SECOND
 from monitor.formats.rows import FUTURE
 from monitor.join.clock import RECENT, Clock, Shown
@@ -39,21 +41,20 @@ class Holds:
 
     def look_at(self, rows: Rows, now: int) -> Shown:
         """Flag the rows that are dated after their arrival. Returns what the others show."""
-        future = rows["time"] > now + max(self._lateness, _CLOCK_SKEW)
-        if future.any():
-            rows["flags"][future] |= FUTURE
-        times = rows["time"][~future]
+        times = np.empty(len(rows), np.int64)
+        times = times[: _flag_future(rows, now + max(self._lateness, _CLOCK_SKEW), times)]
         return Shown(times[-RECENT:].tolist(), _credible_peak(times, now))
 
     def arrive(self, partition: str, rows: Rows, now: int) -> Ints:
         """When new rows are due. The clock has seen what their batch shows."""
-        times, credible = rows["time"], self._observe(partition, rows)
-        latest = self._latest_start(partition, now)
-        starts = np.clip(times, ALWAYS if self._clock.time is None else self._clock.time, latest)
-        doubtful = credible[times[credible] > latest][-_MOST_DOUBTS:]
-        starts[doubtful] = times[doubtful]
-        self._doubt(partition, rows[doubtful])
-        due: Ints = starts + self._hold
+        self._observe(partition, rows)
+        earliest, latest = (
+            ALWAYS if self._clock.time is None else self._clock.time,
+            self._latest_start(partition, now),
+        )
+        due, doubtful = np.empty(len(rows), np.int64), np.empty(_MOST_DOUBTS, np.int64)
+        if doubts := _due_times(rows, earliest, latest, self._hold, due, doubtful):
+            self._doubt(partition, rows[doubtful[:doubts]])
         return due
 
     def arrive_again(self, partition: str, rows: Rows, due: Ints, now: int) -> None:
@@ -70,23 +71,15 @@ class Holds:
             elif doubt.time > (latest := self._latest_start(doubt.partition, now)):
                 pending.hasten(doubt.search_id, doubt.time, latest + self._hold)
 
-    def _observe(self, partition: str, rows: Rows) -> Ints:
-        """Returns the indexes of the rows that are not from the future."""
-        credible = np.flatnonzero((rows["flags"] & FUTURE) == 0)
-        times = rows["time"][credible]
+    def _observe(self, partition: str, rows: Rows) -> None:
         self._records_read[partition] += len(rows)
         self._clock.must_begin |= len(rows) > 0
         # A run of old records pulls the partition's time back, and must not cut the others' holds short.
-        runs = times[len(times) % RECENT :].reshape(-1, RECENT)
-        reached = [
-            int(np.sort(runs)[:, RECENT // 2].max(initial=ALWAYS)),
-            self._clock.time_of(partition, RECENT),
-        ]
+        reached = _latest_median(rows, np.empty(RECENT, SORTABLE)), self._clock.time_of(partition, RECENT)
         self._reached[partition] = max(
             self._reached.get(partition, ALWAYS), *(time or ALWAYS for time in reached)
         )
         self._clock.note_peak(self._reached[partition])
-        return credible
 
     def _doubt(self, partition: str, rows: Rows) -> None:
         read, idle = self._records_read[partition], self._clock.idle
@@ -106,3 +99,45 @@ def _credible_peak(times: Ints, now: int) -> int:
     if (newest := int(times.max(initial=ALWAYS))) >= now - _CLOCK_SKEW:
         return newest
     return int(np.sort(times)[-2]) if 2 <= len(times) <= _SMALL_BATCH else ALWAYS
+
+
+@kernel
+def _flag_future(rows: Rows, latest: int, others: Ints) -> int:
+    """`others` gets the times of the other rows. Returns how many they are."""
+    count = 0
+    for index in range(len(rows)):
+        if rows[index].time > latest:
+            rows[index].flags |= FUTURE
+        else:
+            others[count] = rows[index].time
+            count += 1
+    return count
+
+
+@kernel
+def _latest_median(rows: Rows, run: Rows) -> int:
+    """Among runs of RECENT rows that are not from the future, counted from the end. ALWAYS without one."""
+    latest, size, later = ALWAYS, 0, 0
+    for index in range(len(rows) - 1, -1, -1):
+        if not rows[index].flags & FUTURE:
+            put(run, size, rows[index].time, 0, index)
+            size, later = size + 1, later + (rows[index].time > latest)
+            if size == RECENT:
+                if later > RECENT // 2:
+                    sort_span(run, 0, RECENT)
+                    latest = run[RECENT // 2].major
+                size = later = 0
+    return latest
+
+
+@kernel
+def _due_times(rows: Rows, earliest: int, latest: int, hold: int, due: Ints, doubtful: Ints) -> int:
+    """The last rows that lie past `latest` keep their own time for now. Returns how many they are."""
+    doubts = 0
+    for index in range(len(rows) - 1, -1, -1):
+        row = rows[index]
+        due[index] = min(max(row.time, earliest), latest) + hold
+        if row.time > latest and not row.flags & FUTURE and doubts < len(doubtful):
+            due[index], doubtful[doubts] = row.time + hold, index
+            doubts += 1
+    return doubts

@@ -9,14 +9,16 @@ import zstandard
 
 from monitor.base.errors import UserError
 from monitor.base.stored import pack, unpack
+from monitor.base.times import MINUTE, NEVER
 from monitor.ledger.entry import Commit, Entry
 from monitor.ledger.writes import WriteFailed, is_idle
 
 _SCHEMA = """
+PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA journal_size_limit = 1048576;
-PRAGMA wal_autocheckpoint = 250;
+PRAGMA wal_autocheckpoint = 64;
 CREATE TABLE IF NOT EXISTS worker_state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, entry BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS snapshot (id INTEGER PRIMARY KEY, dump BLOB NOT NULL);
@@ -24,8 +26,8 @@ CREATE TABLE IF NOT EXISTS snapshot (id INTEGER PRIMARY KEY, dump BLOB NOT NULL)
 _SIZES = "SELECT count(*), total(length(entry)), (SELECT total(length(dump)) FROM snapshot) FROM entries"
 # A start folds every entry, so their number is bounded as well as their size.
 _MOST_ENTRIES = 1000
-_LEVEL = 1  # of compression
-_SMALLEST_COMPACTION_BYTES = 2**20
+_LEVEL = -1  # of compression
+_SMALLEST_COMPACTION_BYTES, _EARLY_COMPACTION_BYTES = 2**20, 2**26
 
 
 class SqliteLedger:
@@ -37,6 +39,7 @@ class SqliteLedger:
         except sqlite3.DatabaseError as error:
             raise UserError(f"cannot open {path}: {error}") from None
         self._path = path
+        self._compacted_at = NEVER
         self._idle_row: int | None = None
 
     def commit(self, commit: Commit) -> None:
@@ -56,10 +59,13 @@ class SqliteLedger:
             self._entries += 1
             self._entry_bytes += len(entry)
 
-    def compact(self, dump: Callable[[], bytes]) -> None:
+    def compact(self, dump: Callable[[], bytes], now: int) -> None:
         """Replace the entries, all folded by now, with a reporter's dump, once they outweigh the last one."""
-        outweigh = self._entry_bytes > max(self._snapshot_bytes, _SMALLEST_COMPACTION_BYTES)
-        if outweigh or self._entries > _MOST_ENTRIES:
+        self._compacted_at = min(now, self._compacted_at)
+        # In a backlog every commit would outweigh it.
+        least = _SMALLEST_COMPACTION_BYTES if now >= self._compacted_at + MINUTE else _EARLY_COMPACTION_BYTES
+        if self._entry_bytes > max(self._snapshot_bytes, least) or self._entries > _MOST_ENTRIES:
+            self._compacted_at = now
             snapshot = zstandard.compress(dump(), _LEVEL)
             with self._transaction() as database:
                 database.execute("DELETE FROM entries")

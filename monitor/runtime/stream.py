@@ -1,7 +1,7 @@
 """A worker on live partitions: stream time, holds, replay and commits. It does no I/O and reads no clock."""
 
 import bisect
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -56,8 +56,8 @@ class Stream:
 
     def read(self, records: Records, now: int, batch: Batch | None = None) -> Batch:
         """Returns the new records' batch, whose rejections index `records`. `batch` saves decoding."""
-        name, offsets = records.partition, np.asarray(records.offsets, np.int64)
-        replayed = bisect.bisect_left(records.offsets, self._checkpoint.read_up_to(name))
+        name, offsets = records.partition, records.offsets
+        replayed = bisect.bisect_left(offsets, self._checkpoint.read_up_to(name))
         if replayed:
             old = self._decoder.decode(records.values[:replayed], records.times[:replayed], records.topic)
             self.clock.observe(name, self._holds.look_at(old.rows, now), now)
@@ -69,7 +69,7 @@ class Stream:
             ]
         if replayed < len(offsets):
             self._accept(name, self._placed(batch, name, offsets[replayed:]), now)
-            self._checkpoint.advance(name, int(offsets[-1]) + 1)
+            self._checkpoint.advance(name, offsets[-1] + 1)
         return batch
 
     def restart_partition(self, partition: str, offset: int) -> None:
@@ -128,9 +128,12 @@ class Stream:
             changes[_TIME_KEY], self._stored_time = pack(self.clock.time), self.clock.time
         return Commit(entry, changes)
 
-    def _placed(self, batch: Batch, name: str, offsets: Ints) -> Batch:
+    def _placed(self, batch: Batch, name: str, offsets: Sequence[int]) -> Batch:
         places = batch.rows["place"]
-        places += (offsets[places >> PLACE_SHIFT] - (places >> PLACE_SHIFT)) << PLACE_SHIFT
+        if offsets[-1] - offsets[0] < len(offsets):  # no gaps
+            places += offsets[0] << PLACE_SHIFT
+        else:
+            places += (offsets - np.arange(len(offsets)))[places >> PLACE_SHIFT] << PLACE_SHIFT
         batch.rows["origin"] = self._checkpoint.origin(name)
         return batch
 

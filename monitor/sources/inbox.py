@@ -44,8 +44,7 @@ class _Decoded(NamedTuple):
     """A frame that need not be read back."""
 
     pieces: list[Records]
-    disk_bytes: int
-    text_bytes: int
+    size: int  # on disk
 
 
 class Inbox:
@@ -70,18 +69,18 @@ class Inbox:
 
     def append(self, block: bytes, records: int, arrival: int, batches: Sequence[Any]) -> None:
         """Store a block of lines, all or none. `batches` holds them decoded, PIECE_RECORDS at a time."""
-        frame = Frame.of(block, records, arrival)
+        frame = Frame(records, arrival, block)
         with self._writing:
             file = self._write(frame)
             with self._shared:
-                kept = sum(each.text_bytes for each in self._decoded.values())
+                kept = sum(each.size for each in self._decoded.values())
                 if records >= _FEWEST_KEPT_DECODED and kept < _MOST_KEPT_DECODED_BYTES:
                     offsets = _cut(range(file.end, file.end + records))
                     pieces = [
                         Records(PARTITION, None, (), own, (), batch)
                         for own, batch in zip(offsets, batches, strict=True)
                     ]
-                    self._decoded[file.end] = _Decoded(pieces, frame.size, len(block))
+                    self._decoded[file.end] = _Decoded(pieces, frame.size)
                 file.size += frame.size
                 file.end += records
         if kept + len(block) > _WAKING_BYTES:
@@ -170,18 +169,17 @@ class Inbox:
             size, end, decoded = file.size, file.end, self._decoded.pop(self._offset, None)
         if decoded:
             self._ready += decoded.pieces
-            self._byte += decoded.disk_bytes
+            self._byte += decoded.size
             self._offset = decoded.pieces[-1].offsets[-1] + 1
             return
         values: list[bytes] = []
         times: list[int] = []
-        text_bytes = 0
+        start = self._byte
         for frame in file.frames(self._byte, size):
-            values += (lines := frame.lines())
+            values += frame.lines()
             times += [frame.time] * frame.records
-            text_bytes += sum(map(len, lines))
             self._byte += frame.size
-            enough = len(values) >= PIECE_RECORDS or text_bytes > _WAKING_BYTES
+            enough = len(values) >= PIECE_RECORDS or self._byte - start > _WAKING_BYTES
             if enough or self._offset + len(values) in self._decoded:
                 break
         offsets = range(self._offset, self._offset + len(values))

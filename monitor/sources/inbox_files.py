@@ -2,26 +2,21 @@
 
 import os
 import struct
+import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import zstandard
-
 _HEADER = struct.Struct("<IIIq")  # checksum of the rest, bytes of the payload, records, time of arrival
 _CHECKSUM_BYTES = 4
-_LEVEL = -5  # so light that it costs less than writing the bytes that it saves
+_LARGE_FRAME_BYTES = 2**16
 
 
 class Frame(NamedTuple):
     records: int
     time: int
-    payload: bytes  # a compressed block of lines
-
-    @classmethod
-    def of(cls, block: bytes, records: int, time: int) -> "Frame":
-        return cls(records, time, zstandard.compress(block, _LEVEL))
+    payload: bytes  # a block of lines; even the lightest compression costs more than writing it all
 
     @property
     def size(self) -> int:
@@ -32,7 +27,7 @@ class Frame(NamedTuple):
         return _HEADER.pack(_checksum(described, self.payload), len(self.payload), self.records, self.time)
 
     def lines(self) -> list[bytes]:
-        return zstandard.decompress(self.payload).split(b"\n")[:-1]
+        return self.payload.split(b"\n")[:-1]
 
 
 def _checksum(header: bytes, payload: bytes) -> int:
@@ -60,16 +55,20 @@ class InboxFile:
 
     def append(self, frame: Frame) -> None:
         """Write it and sync it. The caller then moves `size` and `end`, under its lock."""
-        rest = memoryview(frame.header() + frame.payload)
+        header = frame.header()
         with self.path.open("r+b", buffering=0) as file:
             try:
                 file.seek(self.size)
-                while rest:  # a short write raises its cause when it is continued
-                    rest = rest[file.write(rest) :]
+                written = os.writev(file.fileno(), (header, frame.payload))
+                while written < frame.size:  # a short write raises its cause when it is continued
+                    written += file.write((header + frame.payload)[written:])
                 os.fsync(file)
             except OSError:
                 file.truncate(self.size)
                 raise
+            # Only a restart reads it again, so it should not crowd the page cache.
+            if frame.size > _LARGE_FRAME_BYTES and sys.platform == "linux":
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def frames(self, start: int, stop: int) -> Iterator[Frame]:
         """Those between two places in the file, up to the first that is not whole."""

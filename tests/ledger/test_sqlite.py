@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from monitor.base.times import MINUTE
 from monitor.ledger.entry import Commit, Entry
 from monitor.ledger.sqlite import SqliteLedger
 from monitor.ledger.writes import WriteFailed
@@ -41,6 +42,15 @@ def test_a_commit_that_does_not_fit_leaves_nothing_and_can_be_repeated(ledger):
     assert (list(ledger.entries()), ledger.worker_state()) == ([large.entry], large.changes)
 
 
+def test_a_backlog_is_compacted_once_a_minute_unless_its_entries_grow_large(ledger, monkeypatch):
+    monkeypatch.setattr("monitor.ledger.sqlite._EARLY_COMPACTION_BYTES", 9 * 10**6)
+    compacted = []
+    for second in (0, 1, 59, 60, 61, 62, 63, 64, 65, 66):
+        ledger.commit(commit(second, size=2 * 10**6))
+        ledger.compact(lambda second=second: compacted.append(second) or b"dump", second * 1000)
+    assert compacted == [60, 65]
+
+
 def test_compaction_writes_no_more_than_the_entries_did_and_the_size_levels_off(ledger, tmp_path):
     dumps, sizes, snapshot_size, entry_size = [], [], 3 * 10**6, 500_000
 
@@ -50,7 +60,7 @@ def test_compaction_writes_no_more_than_the_entries_did_and_the_size_levels_off(
 
     for number in range(80):
         ledger.commit(commit(number, size=entry_size))
-        ledger.compact(dump)
+        ledger.compact(dump, number * MINUTE)
         sizes.append((tmp_path / "ledger").stat().st_size)
     assert 1 < len(dumps) <= 1 + 80 * entry_size / snapshot_size
     assert [entry.stream_time for entry in ledger.entries()] == list(range(dumps[-1] + 1, 80))

@@ -87,7 +87,7 @@ def test_a_write_cut_at_any_byte_is_forgotten_whole(reopen, tmp_path):
 
 
 def test_damage_costs_the_rest_of_its_file_and_is_counted(reopen, tmp_path, reader, monkeypatch):
-    monkeypatch.setattr(module, "_FILE_BYTES", 60)
+    monkeypatch.setattr(module, "_FILE_BYTES", 50)
     inbox = reopen()
     for number in range(4):
         append(inbox, [number], 1)

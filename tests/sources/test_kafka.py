@@ -95,7 +95,7 @@ def test_every_codec_with_offsets_and_times(kafka, read):
 def test_a_record_without_a_timestamp_gets_the_time_of_arrival(kafka, read):
     kafka.send(topic := kafka.topic(), [b"undated"], timestamp=-1)
     reading = read(topic)
-    assert (reading.to_the_end(), reading.records[0].times) == ([b"undated"], [START])
+    assert (reading.to_the_end(), list(reading.records[0].times)) == ([b"undated"], [START])
 
 
 def test_aborted_and_open_transactions_are_not_read_and_the_lag_reaches_zero(kafka, read):

@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import ctypes
 import gc
 import os
 import resource
@@ -12,9 +11,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
+from monitor.base.allocator import keep_freed_memory
+
 _STOP_SECONDS = 3
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_MALLOC_OPTIONS = {-3: 2**21, -1: 2**23, -8: 1}  # M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, M_ARENA_MAX
 _GC_THRESHOLD = 100_000  # a batch's objects die by reference counting; scanning them first is wasted
 
 
@@ -52,10 +52,7 @@ def run_until_signalled(work: Callable[[], None], stop: Callable[[], None]) -> N
 
 
 def _tune() -> None:
-    # Left alone, glibc keeps every large block that a backlog or a scrape once needed.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        for option, value in _MALLOC_OPTIONS.items():
-            mallopt(option, value)
+    keep_freed_memory()
     gc.freeze()
     gc.set_threshold(_GC_THRESHOLD)
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -123,4 +123,4 @@ class Service:
         commit.entry.slices, commit.entry.parts, commit.changes = [], {}, {}  # a compaction needs the room
         self._inbox.trim(self._stream.resume_offsets)
         with contextlib.suppress(WriteFailed):  # the entries stand, and the next commit tries again
-            self._ledger.compact(self.reporter.dump)
+            self._ledger.compact(self.reporter.dump, self._clock())

@@ -4,8 +4,7 @@ import concurrent.futures
 import contextlib
 import itertools
 import uuid
-from collections.abc import Collection, Iterator, Mapping
-from operator import itemgetter
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import confluent_kafka
@@ -22,6 +21,8 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 from monitor.sources.kafka import port
 from monitor.sources.kafka.port import Connection, Partition, Topic, Unavailable
 from monitor.sources.port import Records
+
+_FIELDS = port.Fields(Message.value, Message.offset, lambda message: message.timestamp()[1])
 
 
 class Client:
@@ -140,28 +141,21 @@ class Consumer(Client):
     def poll(self, timeout: float) -> list[Records]:
         with self.explaining():
             messages = self.client.consume(port.POLL_RECORDS, timeout)
-            errors = list(map(Message.error, messages))
-            ends = [message for message in itertools.compress(messages, errors) if is_end(message)]
+            ends = [message for message in filter(Message.error, messages) if is_end(message)]
         if ends:
-            messages = [message for message, error in zip(messages, errors, strict=True) if not error]
-        batches = [
-            self._records(Partition(topic, number), list(run))
-            for topic, of_topic in itertools.groupby(messages, Message.topic)
-            for number, run in itertools.groupby(of_topic, Message.partition)
-        ]
+            messages = list(itertools.filterfalse(Message.error, messages))
+        batches = []
+        for of_topic in _runs(messages, Message.topic, {partition.topic for partition in self._positions}):
+            for run in _runs(
+                of_topic, Message.partition, {partition.number for partition in self._positions}
+            ):
+                partition = Partition(run[0].topic(), run[0].partition())
+                batches.append(_FIELDS.records(partition, run))
+                self._positions[partition] = run[-1].offset() + 1
         for end in ends:
             partition = Partition(end.topic(), end.partition())
             self._positions[partition] = max(end.offset(), self._positions.get(partition, 0))
         return batches
-
-    def _records(self, partition: Partition, messages: list[Any]) -> Records:
-        values = list(map(Message.value, messages))
-        values = values if all(values) else [value or b"" for value in values]
-        span = range(messages[0].offset(), messages[-1].offset() + 1)
-        offsets = span if len(span) == len(messages) else list(map(Message.offset, messages))
-        times = list(map(itemgetter(1), map(Message.timestamp, messages)))
-        self._positions[partition] = span.stop
-        return Records(partition.name, partition.topic, values, offsets, times)
 
     def positions(self) -> dict[Partition, int]:
         return dict(self._positions)
@@ -176,6 +170,12 @@ class Consumer(Client):
 
     def close(self) -> None:
         self.client.close()
+
+
+def _runs(messages: list[Any], key: Callable[[Any], object], possible: Collection[object]) -> list[list[Any]]:
+    if len(possible) == 1 and messages:
+        return [messages]
+    return [list(run) for _, run in itertools.groupby(messages, key)]
 
 
 def is_end(event: Any) -> bool:

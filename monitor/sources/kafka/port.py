@@ -4,9 +4,9 @@ import contextlib
 import importlib
 import re
 import ssl
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 from monitor.base.errors import SettingError
 from monitor.settings.service import KafkaSettings
@@ -115,6 +115,39 @@ def _tls_context(settings: KafkaSettings) -> ssl.SSLContext:
     except OSError as error:
         raise SettingError(f"{place}: {error.strerror}") from None
     return context
+
+
+class Lazy(Sequence[int]):
+    """A number per item, worked out when it is asked for. Most records' times never are.
+
+    >>> list(Lazy(len, ["a", "bb", "ccc"])[1:])
+    [2, 3]
+    """
+
+    def __init__(self, number_of: Callable[[Any], int], items: Sequence[Any]) -> None:
+        self._number_of, self._items = number_of, items
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: Any) -> Any:
+        item = self._items[index]
+        return Lazy(self._number_of, item) if isinstance(index, slice) else self._number_of(item)
+
+
+class Fields(NamedTuple):
+    """How to read a library's messages."""
+
+    value: Callable[[Any], Any]
+    offset: Callable[[Any], int]
+    time: Callable[[Any], int]
+
+    def records(self, partition: Partition, messages: list[Any]) -> Records:
+        values = list(map(self.value, messages))
+        values = values if all(values) else [value or b"" for value in values]
+        span = range(self.offset(messages[0]), self.offset(messages[-1]) + 1)
+        offsets = span if len(span) == len(messages) else list(map(self.offset, messages))
+        return Records(partition.name, partition.topic, values, offsets, Lazy(self.time, messages))
 
 
 class Admin(Protocol):

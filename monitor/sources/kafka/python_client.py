@@ -13,7 +13,7 @@ from monitor.sources.kafka import port
 from monitor.sources.kafka.port import Connection, Partition, Topic, Unavailable
 from monitor.sources.port import Records
 
-_COLUMNS = attrgetter("value"), attrgetter("offset"), attrgetter("timestamp")
+_FIELDS = port.Fields(attrgetter("value"), attrgetter("offset"), attrgetter("timestamp"))
 _complaints: collections.deque[str] = collections.deque(maxlen=20)
 
 
@@ -140,12 +140,7 @@ class Consumer:
     def poll(self, timeout: float) -> list[Records]:
         with explaining():
             polled = self.client.poll(timeout * 1000)
-        batches = []
-        for partition, records in polled.items():
-            values, offsets, times = (list(map(column, records)) for column in _COLUMNS)
-            values = values if all(values) else [value or b"" for value in values]
-            batches.append(Records(Partition(*partition).name, partition.topic, values, offsets, times))
-        return batches
+        return [_FIELDS.records(Partition(*partition), messages) for partition, messages in polled.items()]
 
     def positions(self) -> dict[Partition, int]:
         with explaining():

@@ -111,12 +111,9 @@ class KafkaSource:
 
     def _dated(self, records: Records) -> Records:
         """Kafka's oldest formats have no timestamps, and a producer may leave them out."""
-        if records.times[0] and min(records.times) > 0:
-            return records
         now = self._link.clock()
-        return dataclasses.replace(
-            records, times=[each if (each or 0) > 0 else now for each in records.times]
-        )
+        times = port.Lazy(lambda time: time if (time or 0) > 0 else now, records.times)
+        return dataclasses.replace(records, times=times)
 
     def _steer(self, session: Session) -> None:
         if resumed := {partition for partition in self._paused_in_client if partition.name not in self._held}:

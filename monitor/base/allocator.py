@@ -1,0 +1,18 @@
+"""Tells glibc's allocator how this program uses memory. With another C library these do nothing."""
+
+import ctypes
+
+_LIBC = ctypes.CDLL(None)
+_OPTIONS = {-3: 2**25, -1: 2**27, -8: 1}  # M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, M_ARENA_MAX
+
+
+def keep_freed_memory() -> None:
+    """Each batch needs the room of the last one, and fresh pages cost more than most of the work on them."""
+    if hasattr(_LIBC, "malloc_trim"):
+        for option, value in _OPTIONS.items():
+            _LIBC.mallopt(option, value)
+
+
+def release_freed_memory() -> None:
+    if hasattr(_LIBC, "malloc_trim"):
+        _LIBC.malloc_trim(0)
