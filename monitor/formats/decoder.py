@@ -38,6 +38,18 @@ class Decoder:
         return [next(fitting) if len(record) <= limit else too_large for record in records]
 
     def parse_lines(self, written_in: Format, block: bytes) -> list[Parsed]:
-        if len(block) <= self._settings.max_record_bytes:
+        if _lines_fit(block, self._settings.max_record_bytes):
             return written_in.parse_lines(block)
         return self.parse(written_in, split_lines(block))
+
+
+def _lines_fit(block: bytes, longest: int) -> bool:
+    r"""
+    >>> [_lines_fit(block, 2) for block in (b"a\nbb\ncc", b"a\nbbb\nc", b"a\nbbb")]
+    [True, False, False]
+    """
+    start = 0
+    while len(block) - start > longest:
+        if not (start := block.rfind(b"\n", start, start + longest + 1) + 1):
+            return False
+    return True

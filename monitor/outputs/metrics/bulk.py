@@ -4,7 +4,7 @@ The client library checks and sorts label names anew for each series, which make
 as slow as one template per family. A test holds the two to the same text.
 """
 
-import functools
+from collections.abc import Iterable, Sequence
 
 from monitor.outputs.metrics.family import Samples
 
@@ -13,10 +13,15 @@ _ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
 def exposition(samples: Samples) -> bytes:
     family = samples.family
-    labels = ",".join(f'{name}="{{{family.labels.index(name)}}}"' for name in sorted(family.labels))
-    line = f"{family.name}{{{{{labels}}}}} {{{len(family.labels)}}}\n".format
-    escaped = functools.cache(lambda label: label.translate(_ESCAPES))
     head = f"# HELP {family.name} {family.meaning}\n# TYPE {family.name} {family.kind}\n"
-    return "".join(
-        [head, *(line(*map(escaped, key), float(value)) for key, value in samples.series)]
-    ).encode()
+    if not samples.series:
+        return head.encode()
+    keys, values = zip(*samples.series, strict=True)
+    columns = dict(sorted(zip(family.labels, zip(*keys, strict=True), strict=True)))
+    labels = ",".join(f'{name}="%s"' for name in columns)
+    rows = zip(*map(_escaped, columns.values()), map(float, values), strict=True)
+    return "".join([head, *map(f"{family.name}{{{labels}}} %r\n".__mod__, rows)]).encode()
+
+
+def _escaped(labels: Sequence[str]) -> Iterable[str]:
+    return map({label: label.translate(_ESCAPES) for label in set(labels)}.__getitem__, labels)
