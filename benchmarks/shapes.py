@@ -25,6 +25,7 @@ class Shape:
     prefix: str = "d"  # of every id and query
     escaped: bool = False  # non-ASCII text is written as \uXXXX
     devices: int = 3
+    more_keys: int = 0  # of the segment, each with 20 values
     queries: int = 20_000
     judged_queries: int = 500
 
@@ -37,6 +38,7 @@ SHAPES = {
     "non-ascii-ids": Shape(prefix="商品-größe-"),
     "escaped-ids": Shape(prefix="商品-größe-", escaped=True),
     "500-segments": Shape(devices=500),
+    "eight-dimensions": Shape(more_keys=6),
     "every-query-new": Shape(queries=10**12),
     "million-judgments": Shape(queries=100_000, judged_queries=100_000),
     "ten-clicks": Shape(searches=100_000, clicks=10),
@@ -66,6 +68,7 @@ def _events(shape: Shape) -> Iterator[dict[str, Any]]:
             "segment": {
                 "device": f"device-{rng.randrange(shape.devices)}",
                 "locale": rng.choice(["de", "en"]),
+                **{f"key{key}": f"value-{rng.randrange(20)}" for key in range(shape.more_keys)},
             },
         }
         for doc in docs[:10]:

@@ -28,9 +28,8 @@ _READING_SHARE = 0.65
 
 def print_report(files: Sequence[str], settings: Settings) -> None:
     settings = dataclasses.replace(settings, measure=with_gated_measures(settings))
-    reporter = score_files(
-        files, settings, Offline(settings, time.time_ns() // 10**6, history=settings.format == "html")
-    )
+    offline = Offline(settings, time.time_ns() // 10**6, history=settings.format == "html")
+    reporter = score_files(files, settings, offline)
     report = checked_report(reporter, warn=settings.format != "table")
     if settings.format == "json":
         click.echo(msgspec.json.encode(report))
@@ -46,7 +45,7 @@ def print_report(files: Sequence[str], settings: Settings) -> None:
         from monitor.outputs.terminal import print_tables
 
         print_tables(report, settings)
-    if failures := failed_gates(report, settings):
+    if failures := failed_gates(report, settings, of_runs=offline.of_runs):
         raise UserError(printable("; ".join(failures)))
 
 

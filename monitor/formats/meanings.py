@@ -11,6 +11,7 @@ from monitor.formats.tags import (
     MOST_KEYS,
     NONE,
     Tag,
+    caseless_word,
     read_fields,
     read_tags,
     segment_tag,
@@ -53,10 +54,10 @@ class Interpreter(NamedTuple):
         segment, named_fields = segment or b"null", named_fields or b"null"
         try:
             named = read_tags(segment)
-            words = [*read_tags(named_fields), *named]
+            every = read_tags(named_fields) | named
         except (ValueError, RecursionError):
             return Meaning([], {}, [], fault=faults.BAD_SEGMENT)
-        if len(words) > MOST_KEYS:
+        if len(every) > MOST_KEYS:
             return Meaning([], {}, [], fault=faults.LARGE_SEGMENT)
         counted = []
         if self.by or self.exclusions.look_at_fields:
@@ -67,8 +68,9 @@ class Interpreter(NamedTuple):
         excluded = bool(counted)
         if experiments:
             named |= {word_of(tag): tag for tag in _variants(experiments, counted)}
-        # A judgment may be limited to a field that is no dimension.
-        words = list(dict.fromkeys([*words, *named]))
+        # A judgment may be limited to a field that is no dimension. A label comes from a column's last word.
+        own = every | named
+        words = [*(word for word in map(caseless_word, every.values()) if word not in own), *own]
         team_tags, teams = _teams(interleaving, counted) if interleaving else ({}, None)
         sizes = len(words), len(team_tags), NO_TEAMS if teams is None else len(teams)
         return Meaning([*words, *team_tags, *(teams or ())], named | team_tags, counted, *sizes, excluded)

@@ -67,8 +67,14 @@ def read_tags(text: bytes | msgspec.Raw) -> dict[int, Tag]:
 
 @functools.lru_cache(maxsize=2**12, typed=True)
 def _pair_tag(key: str, value: Scalar) -> tuple[int, Tag] | None:
-    tags = [segment_tag(*pair) for pair in _with_values({key: value}).items()]
+    name = key.replace(",", ";")  # a comma marks a crossed dimension
+    tags = [segment_tag(*pair) for pair in _with_values({name: value}).items()]
     return (word_of(tags[0]), tags[0]) if tags else None
+
+
+def caseless_word(tag: Tag) -> int:
+    """What a judgment's segment is matched by."""
+    return word_of(tag._replace(value=tag.value.casefold()))
 
 
 def segment_tag(key: str, value: str) -> Tag:

@@ -3,11 +3,10 @@
 from typing import Any
 
 from monitor.base.errors import SettingError
+from monitor.formats.trec_runs import RUN
 from monitor.scoring.measures import parse_measure
 from monitor.settings import Settings
 from monitor.settings.core import ALL
-
-_RUN = "run"
 
 
 def with_gated_measures(settings: Settings) -> tuple[str, ...]:
@@ -23,11 +22,13 @@ def with_gated_measures(settings: Settings) -> tuple[str, ...]:
     return tuple(names)
 
 
-def failed_gates(report: dict[str, Any], settings: Settings) -> list[str]:
+def failed_gates(report: dict[str, Any], settings: Settings, *, of_runs: bool) -> list[str]:
     # Judgments that match nothing must fail the gate, not pass it on clicks.
     judged = settings.judgments or "judgment" in report["events"]["types"]
     # The mean of a good run and a bad one says nothing of either.
-    runs = dict.fromkeys((_RUN, score["segment"]) for score in report["scores"] if score["dimension"] == _RUN)
+    runs = dict.fromkeys(
+        (RUN, score["segment"]) for score in report["scores"] if of_runs and score["dimension"] == RUN
+    )
     failures = []
     for gate in settings.fail_under:
         measure = parse_measure(gate.measure)

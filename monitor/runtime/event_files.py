@@ -63,6 +63,7 @@ def read_event_files(
                     waiting.push(stack.pop_all())
                 else:
                     _read_events(feeder, settings, offline)
+        offline.of_runs |= bool(runs)
         _read_runs(runs, settings)
 
 

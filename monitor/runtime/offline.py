@@ -36,6 +36,7 @@ class Offline:
         self._settings, self._now, self._history = settings, now, history
         self.decoder = Decoder(settings, sample_everything=sample_everything)
         self.worker = Worker(settings, live=False)
+        self.of_runs = False  # some of the searches are from TREC runs
         self._spool = Spool()
         # Freeing a large block makes glibc keep later ones for reuse, where it would return and refault them.
         np.empty(_LARGEST_KEPT_BLOCK, np.uint8)

@@ -55,6 +55,7 @@ def test_users_text_stays_text_in_a_table_and_in_csv(report):
         ("P(rel=1)@1=0.5", EVENTS, 0, ""),
         ("RR=0.6", EVENTS[:2], 1, "RR on clicks is 0.5"),
         ("RR=0.1", [*EVENTS[:2], JUDGMENT | {"query": "other"}], 1, "RR on judgments has no value"),
+        ("RR=0.5", [*EVENTS, search("t", query="q", results="z", segment={"run": "nightly"})], 0, ""),
         ("judgments:CTR=0.1", EVENTS, 2, "no meaning on judgments"),
         ("ncdg@10=0.5", EVENTS, 2, "nDCG"),
         ("RR", EVENTS, 2, "MEASURE=NUMBER"),
@@ -112,3 +113,13 @@ def test_the_commands_of_the_docs_pass(tmp_path, monkeypatch):
     assert [result.exit_code for result in results] == [0, 0, 0]
     keys = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|(.*?)\|", page.partition("## JSON")[2], re.M)))
     assert set(keys) <= json.loads(results[-1].stdout).keys()
+
+
+def test_each_of_several_trec_runs_must_pass_a_gate(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in {"good": "1 Q0 a 1 1 x", "bad": "1 Q0 z 1 1 x", "qrels": "1 0 a 1"}.items():
+        Path(name).write_text(text + "\n")
+    result = CliRunner().invoke(
+        main, ["report", "good", "bad", "--judgments", "qrels", "--fail-under", "RR=0.5"]
+    )
+    assert (result.exit_code, "RR on judgments for run bad is 0" in result.stderr) == (1, True)

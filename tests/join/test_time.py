@@ -147,3 +147,14 @@ def test_pending_records_that_the_source_lost_are_counted_as_dropped():
     live.wait(160)
     events = live.report()["events"]
     assert (events["used"], events["pending"], events["dropped"]) == (1, 0, {"unmatched": 1})
+
+
+def test_a_lone_search_ahead_of_stream_time_enters_the_windows_when_they_reach_it():
+    live = Live()
+    live.send([search(number, -2000 + number) for number in range(100)])
+    live.wait(400)
+    live.send([search("lone", 200)], "other")
+    live.wait(400)
+    assert (live.report()["searches"], live.report("24h")["searches"]) == (101, 100)
+    live.wait(2000, step=100)
+    assert live.report("24h")["searches"] == 101

@@ -40,8 +40,8 @@ def _judgments(seen: Evidence) -> Iterator[Record]:
         yield from seen.finding(
             "judgments_match_no_search", use.matched, use.judgments,
             "of judgments are for a query that was searched, but hold for none of its searches.",
-            "Check that their segment, or segment columns, have the keys and values of the searches, in the"
-            " same letter case; and that judgment events are not dated after the searches.",
+            "Check that their segment, or segment columns, have the keys and values of the searches;"
+            " and that judgment events are not dated after the searches.",
             warn_from=0,
         )  # fmt: skip
     disjoint, judged = seen.noted("searches_judged_without_overlap"), seen.noted("searches_judged")
