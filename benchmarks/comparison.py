@@ -5,22 +5,22 @@ import math
 import sys
 from pathlib import Path
 
-from benchmarks.harness import PEERS, REPEATS, SEARCHMON, Cost, Log, past_startup
+from benchmarks.harness import PEERS, SEARCHMON, Cost, Log, past_startup
 
 
-def peer(log: Log, program: str, *arguments: str, repeats: int = REPEATS) -> Cost:
+def peer(log: Log, program: str, *arguments: str) -> Cost:
     whole, head = ([sys.executable, PEERS / program, file, *arguments] for file in (log.events, log.head))
-    return past_startup(whole, head, repeats)
+    return past_startup(whole, head)
 
 
 def report_command(events: Path, *arguments: str | Path) -> list[str | Path]:
     return [*SEARCHMON, "report", events, "--format", "json", *arguments]
 
 
-def report(log: Log, *arguments: str, repeats: int = REPEATS) -> Cost:
+def report(log: Log, *arguments: str) -> Cost:
     """With the default settings and the log's judgments. Reading those counts as start-up."""
     options = ["--judgments", log.judgments, *arguments]
-    return past_startup(report_command(log.events, *options), report_command(log.head, *options), repeats)
+    return past_startup(report_command(log.events, *options), report_command(log.head, *options))
 
 
 def means(cost: Cost) -> dict[str, float]:

@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,13 +63,19 @@ def run(command: Command) -> Cost:
 
 def median(measure: Callable[[], Cost], repeats: int = REPEATS) -> Cost:
     """The run with the median CPU time."""
-    return sorted((measure() for _ in range(repeats)), key=lambda cost: cost.cpu)[(repeats - 1) // 2]
+    return in_turn({"": measure}, repeats)[""]
 
 
-def past_startup(command: Command, startup: Command, repeats: int = REPEATS) -> Cost:
-    """The cost of a command, less that of the same on a tiny input."""
+def in_turn(measures: Mapping[str, Callable[[], Cost]], repeats: int = REPEATS) -> dict[str, Cost]:
+    """The median run of each. They take turns, so that a slow minute of the machine falls on all alike."""
+    rounds = [{name: measure() for name, measure in measures.items()} for _ in range(repeats)]
+    return {name: sorted(each[name] for each in rounds)[(repeats - 1) // 2] for name in measures}
+
+
+def past_startup(command: Command, startup: Command) -> Cost:
+    """One run of a command, less the same on a tiny input."""
     run(startup)  # fills the caches of kernels and files
-    return median(lambda: run(command), repeats).past(median(lambda: run(startup), repeats))
+    return run(command).past(run(startup))
 
 
 def cpu_seconds(function: Callable[[], object], repeats: int = REPEATS) -> float:

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 from benchmarks.comparison import report
-from benchmarks.harness import cpu_seconds, peers_log, table
+from benchmarks.harness import cpu_seconds, median, peers_log, table
 from monitor import Judgments, evaluate
 from monitor.settings.core import DEFAULT_MEASURES
 
@@ -30,8 +30,8 @@ NAMES = [
 
 def many_measures() -> None:
     log = peers_log()
-    default = report(log).cpu
-    forty = report(log, *(word for name in FORTY for word in ("-m", name))).cpu
+    default = median(lambda: report(log)).cpu
+    forty = median(lambda: report(log, *(word for name in FORTY for word in ("-m", name)))).cpu
     rows = [(len(DEFAULT_MEASURES), default, 1.0), (len(FORTY), forty, forty / default)]
     table(f"report on {log.count:,} events (target: at most 1.5)", ["measures", "CPU s", "ratio"], rows)
 

@@ -14,9 +14,26 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from benchmarks.harness import WORK, Cost
+from benchmarks.harness import WORK, Cost, Log
 from tests.support.kafka import Broker, Kafka
 from tests.support.service import Metrics, ServeProcess
+
+
+def post_lines(address: str, lines: Iterable[bytes], batch: int = 1000) -> int:
+    """Over one connection, as a log shipper does. Returns how many lines there were."""
+    lines, sent = iter(lines), 0
+    with contextlib.closing(http.client.HTTPConnection(address)) as connection:
+        while some := list(itertools.islice(lines, batch)):
+            while True:
+                connection.request("POST", "/v1/events", b"".join(some))
+                answer = connection.getresponse()
+                body = answer.read()
+                if answer.status == 200:
+                    break
+                assert answer.status in (429, 503), body
+                time.sleep(float(answer.headers["Retry-After"]))
+            sent += len(some)
+    return sent
 
 
 class Served(ServeProcess):
@@ -38,20 +55,7 @@ class Served(ServeProcess):
         return self.usage.memory_info().rss / 2**20  # only Linux tells the peak of a running process
 
     def send(self, lines: Iterable[bytes], batch: int = 1000) -> int:
-        """Post over one connection, as a log shipper does. Returns how many lines there were."""
-        lines, sent = iter(lines), 0
-        with contextlib.closing(http.client.HTTPConnection(urlsplit(self.url).netloc)) as connection:
-            while some := list(itertools.islice(lines, batch)):
-                while True:
-                    connection.request("POST", "/v1/events", b"".join(some))
-                    answer = connection.getresponse()
-                    body = answer.read()
-                    if answer.status == 200:
-                        break
-                    assert answer.status in (429, 503), body
-                    time.sleep(float(answer.headers["Retry-After"]))
-                sent += len(some)
-        return sent
+        return post_lines(urlsplit(self.url).netloc, lines, batch)
 
     def wait_until_read(self, events: int, *, scored: bool = False) -> None:
         """Scrapes are part of the cost, so they are a second apart."""
@@ -104,7 +108,12 @@ def closed_log(events: Path) -> Iterator[bytes]:
         yield json.dumps(click).encode() + b"\n"
 
 
-def over_http(events: Path, *arguments: object) -> Cost:
-    with served(*arguments) as service:
-        service.wait_until_read(service.send(closed_log(events)), scored=True)
-        return service.cost()
+def over_http(log: Log, *arguments: object) -> Cost:
+    """Past start-up, with the log's judgments."""
+
+    def posted(events: Path) -> Cost:
+        with served("--judgments", log.judgments, *arguments) as service:
+            service.wait_until_read(service.send(closed_log(events)), scored=True)
+            return service.cost()
+
+    return posted(log.events).past(posted(log.head))

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from benchmarks.comparison import check_same, peer, report, report_command
-from benchmarks.harness import WORK, Log, median, run, table, write_head
+from benchmarks.harness import WORK, Log, in_turn, median, run, table, write_head
 from benchmarks.service import over_http
 
 START = datetime(2026, 12, 1)
@@ -99,12 +99,15 @@ def _log(name: str) -> Log:
 def _row(name: str) -> tuple[object, ...]:
     click.echo(f"measuring: {name}", err=True)
     log = _log(name)
-    loop, batch, ours = peer(log, "loop.py"), peer(log, "batch.py"), report(log)
+    loop, batch, ours, serve = in_turn(
+        {
+            "loop": lambda: peer(log, "loop.py"),
+            "batch": lambda: peer(log, "batch.py"),
+            "report": lambda: report(log),
+            "serve": lambda: over_http(log, "--max-segments", 500),
+        }
+    ).values()
     startup = median(lambda: run(report_command(log.head, "--judgments", log.judgments)))
-    options = ("--judgments", log.judgments, "--max-segments", 500)
-    serve = median(lambda: over_http(log.events, *options)).past(
-        median(lambda: over_http(log.head, *options))
-    )
     for program, cost in (("batch.py", batch), ("report", ours), ("serve", serve)):
         check_same(f"{name}, {program}", cost, loop)
     return (

@@ -4,16 +4,28 @@ import functools
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import click
 
+from benchmarks import floors
 from benchmarks.comparison import check_same, peer, report, report_command
-from benchmarks.harness import PEERS, SEARCHMON, Cost, median, past_startup, peers_log, run, table
+from benchmarks.harness import (
+    PEERS,
+    SEARCHMON,
+    Cost,
+    in_turn,
+    median,
+    past_startup,
+    peers_log,
+    run,
+    table,
+)
 from benchmarks.service import Served, broker, closed_log, over_http, served
 
-COSTS: dict[str, Cost] = {}  # of the programs that ran on the peers' log
+COSTS: list[tuple[str, Cost]] = []  # of what ran on the peers' log
+_KAFKA_GOALS = {"kafka-python": 1.8, "confluent": 5}
 
 
 class Target(NamedTuple):
@@ -32,48 +44,50 @@ class Target(NamedTuple):
         )
 
 
-@functools.cache
-def _loop() -> Cost:
-    COSTS["loop.py"] = peer(peers_log(), "loop.py")
-    return COSTS["loop.py"]
+def _compared(measures: dict[str, Callable[[], Cost]]) -> dict[str, Cost]:
+    """The first is a peer. All that print values must print the same."""
+    costs = in_turn(measures)
+    for name, cost in costs.items():
+        if cost.output:
+            check_same(name, cost, next(iter(costs.values())))
+    COSTS.extend(costs.items())
+    return costs
 
 
-@functools.cache
-def _report() -> Cost:
-    return _checked("report", report(peers_log()))
-
-
-def _checked(name: str, cost: Cost) -> Cost:
-    check_same(name, cost, _loop())
-    COSTS[name] = cost
-    return cost
-
-
-def _faster(ours: str, theirs: str, times: float) -> Target:
+def _faster(costs: dict[str, Cost], ours: str, theirs: str, times: float) -> Target:
     return Target(
-        f"{ours}: times as fast as {theirs}", COSTS[theirs].cpu / COSTS[ours].cpu, times, at_least=True
+        f"{ours}: times as fast as {theirs}", costs[theirs].cpu / costs[ours].cpu, times, at_least=True
     )
 
 
 def files() -> Iterator[Target]:
     log = peers_log()
-    _checked("batch.py", peer(log, "batch.py"))
-    _checked("loop.py river", peer(log, "loop.py", "river", repeats=1))
+    floors.rows(log.events)  # loads the kernels
+    measures = {
+        "loop.py": lambda: peer(log, "loop.py"),
+        "batch.py": lambda: peer(log, "batch.py"),
+        "report": lambda: report(log),
+        "floor: read and make structs": lambda: floors.structs(log.events),
+        "floor: and hash them into rows": lambda: floors.rows(log.events),
+    }
+    costs = _compared(measures)
     # The peers drop nothing, and know no grades. Equal values show that this log has no use for either.
-    if any(json.loads(_report().output)["events"]["dropped"].values()):
+    if any(json.loads(costs["report"].output)["events"]["dropped"].values()):
         raise SystemExit("report dropped events that the peers use")
-    yield _faster("report", "loop.py", 3)
-    yield _faster("report", "batch.py", 1)
+    COSTS.append(("loop.py river", river := peer(log, "loop.py", "river")))
+    check_same("loop.py river", river, costs["loop.py"])
+    yield _faster(costs, "report", "loop.py", 3)
+    yield _faster(costs, "report", "batch.py", 1)
 
 
 def http() -> Iterator[Target]:
     log = peers_log()
-    whole, head = (
-        median(functools.partial(over_http, events, "--judgments", log.judgments))
-        for events in (log.events, log.head)
-    )
-    _checked("serve, HTTP", whole.past(head))
-    yield _faster("serve, HTTP", "loop.py", 2)
+    measures = {
+        "loop.py": lambda: peer(log, "loop.py"),
+        "serve, HTTP": lambda: over_http(log),
+        "floor: aiohttp and fsync": lambda: floors.posts(log.events),
+    }
+    yield _faster(_compared(measures), "serve, HTTP", "loop.py", 2)
 
 
 def kafka() -> Iterator[Target]:
@@ -84,31 +98,43 @@ def kafka() -> Iterator[Target]:
         for (topic, _), events in zip(topics, (log.events, log.head), strict=True):
             cluster.send(topic, map(bytes.rstrip, closed_log(events)))
 
-        def from_kafka(client: str, topic: str, events: int) -> Cost:
+        def consumed(client: str, topic: str, events: int) -> Cost:
             source = ("--kafka", cluster.address, "--topic", topic, "--kafka-client", client)
             with served(*source, "--judgments", log.judgments) as service:
                 service.wait_until_read(events, scored=True)
                 scrapes.extend(service.scrapes)
                 return service.cost()
 
-        quix = ([sys.executable, PEERS / "quix.py", cluster.address, topic, str(n)] for topic, n in topics)
-        _checked("quix.py", past_startup(*quix))
-        for client, times in (("kafka-python", 1.8), ("confluent", 5)):
-            whole, head = (median(functools.partial(from_kafka, client, *topic)) for topic in topics)
-            _checked(f"serve, {client}", whole.past(head))
-            yield _faster(f"serve, {client}", "quix.py", times)
+        def from_kafka(client: str) -> Cost:
+            return consumed(client, *topics[0]).past(consumed(client, *topics[1]))
+
+        quix = [[sys.executable, PEERS / "quix.py", cluster.address, topic, str(n)] for topic, n in topics]
+        measures = {"quix.py": lambda: past_startup(*quix)}
+        for client in _KAFKA_GOALS:
+            measures[f"serve, {client}"] = functools.partial(from_kafka, client)
+            measures[f"floor: {client} alone"] = functools.partial(
+                floors.polls, cluster.address, *topics[0], client
+            )
+        costs = _compared(measures)
+    yield from (
+        _faster(costs, f"serve, {client}", "quix.py", times) for client, times in _KAFKA_GOALS.items()
+    )
     yield Target("slowest scrape during a backlog, seconds", max(scrapes), 1)
 
 
 def growth() -> Iterator[Target]:
-    large = report(peers_log(6_000_000), repeats=1)
-    yield Target("ten times the log: times the CPU", large.cpu / _report().cpu, 11)
-    yield Target("ten times the log: times the memory", large.peak_mb / _report().peak_mb, 1.5)
+    small, large = in_turn(
+        {"small": lambda: report(peers_log()), "large": lambda: report(peers_log(6_000_000))}
+    ).values()
+    yield Target("ten times the log: times the CPU", large.cpu / small.cpu, 11)
+    yield Target("ten times the log: times the memory", large.peak_mb / small.peak_mb, 1.5)
 
 
 def rules() -> Iterator[Target]:
-    without = _checked("report, no keystroke rule", report(peers_log(), "--keystroke-window", "0s"))
-    yield Target("the default rules: times the CPU", _report().cpu / without.cpu, 1.1)
+    log = peers_log()
+    measures = {"default": lambda: report(log), "without": lambda: report(log, "--keystroke-window", "0s")}
+    default, without = in_turn(measures).values()
+    yield Target("the default rules: times the CPU", default.cpu / without.cpu, 1.1)
 
     def peak_mb(users: int) -> float:
         searches = (
@@ -175,7 +201,7 @@ def main(groups: tuple[str, ...]) -> None:
     table(
         f"The peers' log of {events:,} events, past start-up; all give the same values",
         ("program", "CPU seconds", "events per CPU-second", "peak MB"),
-        ((name, cost.cpu, events / cost.cpu, cost.peak_mb) for name, cost in COSTS.items()),
+        ((name, cost.cpu, events / cost.cpu, cost.peak_mb or "") for name, cost in COSTS),
     )
     table("Targets", ("what", "measured", "target", ""), map(Target.row, targets))
 
