@@ -28,7 +28,7 @@ def test_a_week_of_traffic_leaves_memory_disk_and_series_level_after_the_first_d
             if step * STEP % DAY == 0:
                 series = running.get("/metrics").text.count("\nsearchmon_")
                 gc.collect()
-                days.append((tracemalloc.get_traced_memory()[0], largest_disk, series))
+                days.append((tracemalloc.get_traced_memory()[0] + _untraced(running), largest_disk, series))
     finally:
         tracemalloc.stop()
     assert running.metrics().scored > 100_000
@@ -36,6 +36,14 @@ def test_a_week_of_traffic_leaves_memory_disk_and_series_level_after_the_first_d
     assert max(memory) <= memory[0] + STILL_FILLING_BYTES, days
     assert max(disk) <= disk[0] + STILL_FILLING_BYTES, days
     assert max(series) <= 1.02 * series[0], days
+
+
+def _untraced(running):
+    """The arrays that grow in blocks of their own, which tracemalloc does not see."""
+    joiner = running.loop.stream.worker.joiner
+    store, remembered = joiner.pending.store, joiner.memory.remembered
+    arrays = store.rows, store.words, store.due, remembered.rows, *remembered.chains, joiner.memory.labels
+    return sum(array.nbytes for array in arrays)
 
 
 def _step(pair):

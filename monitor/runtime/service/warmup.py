@@ -3,6 +3,7 @@
 import dataclasses
 
 from monitor.base.times import DAY
+from monitor.formats.json_records import count_lines
 from monitor.runtime.reporter import Reporter
 from monitor.runtime.stream import Stream
 from monitor.settings import Settings
@@ -25,3 +26,4 @@ def warm_up(settings: Settings) -> None:
         stream.tick({"warm-up": Progress(count, count)}, True, day * DAY)
         reporter.fold(stream.commit().entry)
     reporter.report()
+    count_lines(b"\n")  # for posts
