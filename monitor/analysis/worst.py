@@ -95,6 +95,8 @@ class WorstQueries:
         }
 
     def dump(self) -> bytes:
+        for name in LISTS:
+            self._add_waiting(name)
         return pack(self._state)
 
     def load(self, data: bytes) -> None:

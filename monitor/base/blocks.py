@@ -20,14 +20,19 @@ def zeroed(shape: tuple[int, ...], dtype: DTypeLike) -> Rows:
 def resized(array: Rows, used: int, size: int, reserve: int = 0) -> Rows:
     """`size` rows that begin with the first `used` of `array`.
 
-    They are the start of a larger block, so most calls copy nothing.
+    They are the start of a larger block, so most calls copy nothing. What a burst left far behind them is
+    given back.
     """
-    block = array.base if isinstance(array.base, np.ndarray) else array
-    row_bytes = array.itemsize * math.prod(array.shape[1:])
+    row_bytes, block = array.itemsize * math.prod(array.shape[1:]), array.base
+    if isinstance(block, np.ndarray) and isinstance(block.base, mmap.mmap) and size <= len(block):
+        unused = (size + size // 4) * row_bytes // mmap.PAGESIZE * mmap.PAGESIZE + mmap.PAGESIZE
+        if unused < len(block.base):
+            block.base.madvise(mmap.MADV_DONTNEED, unused)
+        return block[:size]
     if size * row_bytes > _SMALL_BYTES:
         reserve = max(reserve, _FIRST_BLOCK_BYTES // row_bytes)
-    wanted = max(reserve, size * (4 if array.nbytes < _LARGE_BYTES else 2))
-    if not size <= len(block) <= 4 * wanted:
-        block = zeroed((wanted, *array.shape[1:]), array.dtype)
-        block[:used] = array[:used]
+    block = zeroed(
+        (max(reserve, size * (4 if array.nbytes < _LARGE_BYTES else 2)), *array.shape[1:]), array.dtype
+    )
+    block[:used] = array[:used]
     return block[:size]

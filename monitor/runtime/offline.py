@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from monitor.base.allocator import reuse_large_blocks
 from monitor.base.arrays import Hashes, Rows
 from monitor.base.errors import SettingError
 from monitor.base.times import MINUTE, NEVER, SLICE
@@ -23,7 +24,6 @@ from monitor.settings.core import TOTAL, Window
 LOG_WINDOW = "log"  # the window that spans the log, for plots of its history
 BATCH_RECORDS = 2**14
 BATCH_BYTES = 2**22
-_LARGEST_KEPT_BLOCK = 30 * 2**20
 
 
 class Offline:
@@ -38,8 +38,7 @@ class Offline:
         self.worker = Worker(settings, live=False)
         self.of_runs = False  # some of the searches are from TREC runs
         self._spool = Spool()
-        # Freeing a large block makes glibc keep later ones for reuse, where it would return and refault them.
-        np.empty(_LARGEST_KEPT_BLOCK, np.uint8)
+        reuse_large_blocks()
 
     def set_judgments(self, judged: JudgmentRows) -> None:
         """Those of files, which apply to all time."""

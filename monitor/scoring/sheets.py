@@ -118,13 +118,31 @@ def _offer(
 
 
 @step
+def _slots_for(entries: int) -> int:
+    slots = 2
+    while slots < 2 * entries:
+        slots *= 2
+    return slots
+
+
+@step
+def _give_back_room(sheets: Sheets, sheet: int) -> None:
+    """A query that is judged again and again has far more rows than documents, and a sheet per version."""
+    first, stop, start = sheets.bounds[sheet], sheets.bounds[sheet + 1], sheets.slot_bounds[sheet]
+    if start + _slots_for(stop - first) < sheets.slot_bounds[sheet + 1]:
+        sheets.slot_bounds[sheet + 1], sheets.entries.size[0] = start + _slots_for(stop - first), first
+        entries = entries_of(sheets, sheet)
+        entries.slots[:] = 0
+        for entry in range(first, stop):
+            number(entries, entries.keys[entry])
+
+
+@step
 def _make_room(sheets: Sheets, sheet: int, known: Known, search: Row) -> bool:
     most = search.verdicts + count_rows(known.events, search.query, NEVER)
     for key in (search.query, search.id * known.any_by_search):
         most += count_rows(known.files, key, NEVER) if key else 0
-    slots = 2
-    while slots < 2 * most:
-        slots *= 2
+    slots = _slots_for(most)
     start = sheets.slot_bounds[sheet]
     if sheets.entries.size[0] + most > len(sheets.grades) or start + slots > len(sheets.entries.slots):
         return False
@@ -165,5 +183,6 @@ def fill_sheet(sheets: Sheets, sheet: int, known: Known, search: Row, words: Has
         _offer(sheets, sheet, verdicts[at].doc, verdicts[at].grade, 2 * _FOR_THIS_SEARCH, at, False)
     sheets.yardsticks[sheet, 0] = audience(known, search, words)
     sheets.bounds[sheet + 1] = sheets.entries.size[0]
+    _give_back_room(sheets, sheet)
     sheets.valid_from[sheet], sheets.valid_until[sheet] = valid_from, valid_until
     return True

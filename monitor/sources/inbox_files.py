@@ -66,7 +66,7 @@ class InboxFile:
             except OSError:
                 file.truncate(self.size)
                 raise
-            # Only a restart reads it again, so it should not crowd the page cache.
+            # A large frame is seldom read back, so it should not crowd the page cache.
             if frame.size > _LARGE_FRAME_BYTES and sys.platform == "linux":
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from monitor.base.allocator import release_freed_memory
 from monitor.base.errors import UserError
 from monitor.base.stored import Changes
 from monitor.base.times import SECOND
@@ -27,7 +26,6 @@ _MOST_COMMIT_SHARE = 0.25  # of the time, so that reading goes on when the disk 
 _IDLE_SECONDS = 0.5
 _POLL_SECONDS = 0.3
 _WINDOW_STEPS = 30
-_RELEASE_SECONDS = 10
 
 
 class Loop:
@@ -76,7 +74,6 @@ class Loop:
     def run(self, stop: threading.Event, wake: threading.Event) -> None:
         """Until `stop` is set. Setting `wake` ends an idle wait."""
         interval: float = _COMMIT_SECONDS
-        released_at = time.monotonic()
         while not stop.is_set():
             wake.clear()
             busy = self.turn()
@@ -87,9 +84,6 @@ class Loop:
                 starved = (
                     min(time.monotonic() - self._committed_at, _LONGEST_COMMIT_SECONDS) / _MOST_COMMIT_SHARE
                 )
-                if time.monotonic() > released_at + _RELEASE_SECONDS:
-                    release_freed_memory()
-                    released_at = time.monotonic()
                 interval = max(_COMMIT_SECONDS, min(affordable, _LONGEST_COMMIT_SECONDS), starved)
             if not busy and not stop.is_set():
                 wake.wait(_IDLE_SECONDS)

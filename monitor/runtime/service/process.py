@@ -11,9 +11,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from monitor.base.allocator import keep_freed_memory
+from monitor.base.allocator import keep_freed_memory, release_freed_memory
 
 _STOP_SECONDS = 3
+_RELEASE_SECONDS = 10
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _GC_THRESHOLD = 100_000  # a batch's objects die by reference counting; scanning them first is wasted
 
@@ -43,7 +44,8 @@ def run_until_signalled(work: Callable[[], None], stop: Callable[[], None]) -> N
     for number in _SIGNALS:
         signal.signal(number, lambda *_: threading.Thread(target=woken.set).start())
     threading.Thread(target=run, name="worker", daemon=True).start()
-    woken.wait()
+    while not woken.wait(_RELEASE_SECONDS):
+        release_freed_memory()
     stop()
     try:
         ended.result(_STOP_SECONDS)
