@@ -19,6 +19,7 @@ _NAMES = {
     "judgment judgement rel label relevant gain score",
     "rater": "rater raterid judge judgeid annotator assessor useremail",
 }
+_GRADE_ENDINGS = ("grade", "rating", "relevance", "label", "judgment", "judgement")
 USUAL_SEGMENTS = (
     *("locale", "language", "lang", "country", "market", "region", "device", "platform"),
     *("application", "site", "store", "tenant", "channel"),
@@ -47,13 +48,32 @@ def roles_of(header: Sequence[str]) -> Roles:
     >>> roles_of(["Doc ID", "Search term", "notes", "Rating (0-3)"])
     Roles(query=1, topic=None, search_id=None, doc=0, grade=3, rater=None)
     """
-    names = [plain_name(_REMARK.sub("", name)) for name in header]
-    return Roles(
-        *(
-            next((names.index(name) for name in known.split() if name in names), None)
-            for known in _NAMES.values()
-        )
-    )
+    names = _plain_names(header)
+    found = {
+        role: [names.index(name) for name in known.split() if name in names] for role, known in _NAMES.items()
+    }
+    if len(found["doc"]) > 1 and names[0] == "id":  # a first column of that name numbers the rows
+        found["doc"].remove(0)
+    grades = grade_columns(header)
+    found["grade"] = grades if len(grades) == 1 else []
+    return Roles(*(next(iter(columns), None) for columns in found.values()))
+
+
+def grade_columns(header: Sequence[str]) -> list[int]:
+    """Several where the names do not tell.
+
+    >>> [grade_columns(names) for names in (["Score", "Grade"], ["id", "My rating"], ["Score", "My rating"])]
+    [[1], [1], [0, 1]]
+    """
+    names = _plain_names(header)
+    exact = [names.index(name) for name in _NAMES["grade"].split() if name in names][:1]
+    if exact and names[exact[0]] != "score":  # which is as often the engine's
+        return exact
+    return exact + [at for at, name in enumerate(names) if name.endswith(_GRADE_ENDINGS)]
+
+
+def _plain_names(header: Sequence[str]) -> list[str]:
+    return [plain_name(_REMARK.sub("", name)) for name in header]
 
 
 def segment_keys(header: Sequence[str], roles: Roles, reading: Reading) -> dict[int, str]:

@@ -10,13 +10,14 @@ import msgspec
 from monitor.formats import delimited
 from monitor.formats.delimited import DELIMITERS, Header, cells_of, plain_name, whole_id
 from monitor.formats.events import ABSENT, Judgment
-from monitor.formats.judgments.columns import Roles, roles_of, segment_keys
+from monitor.formats.judgments.columns import Roles, grade_columns, roles_of, segment_keys
 from monitor.formats.judgments.entries import NOT_UTF8, Entries, Reading, grade_of
 from monitor.formats.text import is_number, is_utf8, most
 from monitor.sources.files import Unreadable
 
 _FORMULA_GUARD = re.compile(r"'(?=\s*[=+\-@]|[\t\r])")
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
+_EVERY_SEGMENT = ("all", "any", "*")
 _NO_JUDGES = frozenset({"", "position", "rank", "searches", "count", "frequency", "clicks", "price"})
 _NO_JUDGES |= {"title", "name", "note", "notes", "comment", "comments"}
 
@@ -36,6 +37,9 @@ def find_columns(lines: Sequence[str], reading: Reading) -> Columns | None:
     roles = roles_of(header.cells)
     segments = segment_keys(header.cells, roles, reading)
     others = [at for at, name in enumerate(header.cells) if at not in (*roles, *segments) and name.strip()]
+    rivals = grade_columns(header.cells)
+    if len(rivals) > 1 and "score" in (plain_name(header.cells[at]) for at in rivals):
+        raise Unreadable(f"any of {_listed(header, rivals)} could be the grade; name the right one `grade`")
     grades = _judges(header, others, lines) if roles.grade is None else [roles.grade]
     if not grades:
         raise Unreadable(f"expected a column named grade or rating; found {_listed(header, range(99))}")
@@ -44,7 +48,10 @@ def find_columns(lines: Sequence[str], reading: Reading) -> Columns | None:
     if segments:
         reading.note(f"a judgment holds for the segment in {_listed(header, segments)} (--segment-column)")
     if unused := [at for at in others if at not in grades]:
-        reading.note(f"not used: {_listed(header, unused)} (--segment-column names a column of segments)")
+        reading.note(
+            f"not used: {_listed(header, unused)}. The document is {_listed(header, [roles.doc or 0])} and"
+            f" the grade {_listed(header, grades)}; --segment-column names a column of segments"
+        )
     return Columns(header, roles, grades, segments)
 
 
@@ -151,7 +158,9 @@ def _checked_id(doc: str) -> str:
 
 @functools.lru_cache(1024)
 def _segment(values: tuple[tuple[str, str], ...]) -> msgspec.Raw:
-    return msgspec.Raw(msgspec.json.encode(dict(values)))
+    return msgspec.Raw(
+        msgspec.json.encode({key: value for key, value in values if value.casefold() not in _EVERY_SEGMENT})
+    )
 
 
 def _mean_of_raters(entries: Entries) -> Entries:
