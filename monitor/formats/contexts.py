@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from monitor.base.arrays import Bytes, Hashes, Ints, Rows
+from monitor.base.arrays import Bytes, Hashes, Ints, Row, Rows
 from monitor.base.blocks import resized
 from monitor.base.hashing import find_byte, hash_bytes
 from monitor.base.jit import kernel, step
@@ -28,7 +28,10 @@ _QUOTE, _COMMA, _OPEN, _CLOSE, _OPEN_ARRAY = b'",{}['
 
 # `at` is where its words start. `searches` and `kept` count within one call of `_sum_up`.
 PART = np.dtype(
-    [(name, "i4") for name in ("at", "tags", "team_tags", "teams", "excluded", "fault", "searches", "kept")]
+    [
+        (name, "i8")
+        for name in ("at", "tags", "team_tags", "teams", "excluded", "fault", "key", "searches", "kept")
+    ]
 )
 CONTEXT = np.dtype([(name, "i4") for name in ("start", "stop", "excluded", "fault")])
 
@@ -96,11 +99,11 @@ class ContextReader:
         self._parts, self._words, self._kept_bytes = np.empty(0, PART), np.empty(0, np.int64), 0
 
     def _learn(self, texts: list[bytes]) -> None:
-        read = self._interpreter.read
-        new = [read(*text.split(b"\0")) if 0 in text else read(b"{%b}" % text) for text in texts]
+        read, read_member = self._interpreter.read, self._interpreter.read_member
+        new = [read(*text.split(b"\0")) if 0 in text else read_member(text) for text in texts]
         starts = list(itertools.accumulate((len(each.words) for each in new), initial=len(self._words)))
         parts = [
-            (at, each.tags, each.team_tags, each.teams, each.excluded, each.fault, 0, 0)
+            (at, each.tags, each.team_tags, each.teams, each.excluded, each.fault, each.key, 0, 0)
             for at, each in zip(starts, new, strict=False)
         ]
         self._parts = _extended(self._parts, parts)
@@ -162,26 +165,39 @@ def _cut(text: Bytes, may_cut: bool, numbering: Numbering, searches: Rows, numbe
     return added
 
 
+@step
+def _drop_overridden(contexts: Contexts, search: Row) -> None:
+    numbers, kept = contexts.numbers, np.int64(search.start)
+    for at in range(search.start, search.stop):
+        key, overridden = contexts.parts[numbers[at]].key, False
+        for later in range(at + 1, search.stop if key else 0):
+            overridden |= contexts.parts[numbers[later]].key == key
+        numbers[kept] = numbers[at]
+        kept += not overridden
+    search.stop = kept
+
+
 @kernel
 def _sum_up(contexts: Contexts, used: Ints) -> tuple[int, int]:
     """Returns how many parts occur, and their words in all.
 
-    `used` gets, in the order first seen: the part, its searches, and those of them that are not dropped.
+    `used` gets, in the order first seen: the part, its searches, and those of them that are not excluded.
     """
     count = words = 0
     for index in range(len(contexts.searches)):
         search = contexts.searches[index]
         search.excluded = search.fault = 0
+        _drop_overridden(contexts, search)
         for at in range(search.start, search.stop):
             part = contexts.parts[contexts.numbers[at]]
             search.excluded |= part.excluded
             search.fault = search.fault or part.fault
             words += part.tags + part.team_tags + max(part.teams, 0)
-        for at in range(search.start, search.stop):
+        for at in range(search.start, search.start if search.fault else search.stop):
             part, used[count, 0] = contexts.parts[contexts.numbers[at]], contexts.numbers[at]
             count += part.searches == 0
             part.searches += 1
-            part.kept += not (search.excluded or search.fault)
+            part.kept += not search.excluded
     for index in range(count):
         part = contexts.parts[used[index, 0]]
         used[index, 1], used[index, 2] = part.searches, part.kept

@@ -41,10 +41,6 @@ class Exclusions:
         """Whether any rule has to look at each search."""
         return bool(self._on_search)
 
-    @property
-    def look_at_fields(self) -> bool:
-        return bool(self._on_fields)
-
     def of_searches(self, searches: list[Search], counts: Counter[str]) -> Bools:
         excluded = np.zeros(len(searches), bool)
         for key, field, pattern in self._on_search:

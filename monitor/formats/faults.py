@@ -39,7 +39,7 @@ def of_any_row(row: Row) -> int:
 
 def refusals(max_results: int) -> dict[int, Refused]:
     return {
-        NO_FEEDBACK: Refused("ignored", "`action` is not a kind of feedback"),
+        NO_FEEDBACK: Refused("ignored", "`action` is not a kind of feedback (--action adds one)"),
         NO_ID: Refused("malformed", "`search_id` is empty"),
         BAD_TIME: Refused("malformed", UNREADABLE_CAUSE),
         BAD_RESULTS: Refused("malformed", "`results` must be an array of strings or integers"),

@@ -12,7 +12,7 @@ from monitor.formats import timestamps
 from monitor.formats.events import ABSENT, Judgment
 from monitor.formats.ids import hash_column
 from monitor.formats.queries import normalise
-from monitor.formats.tags import NOT_FLAT_CAUSE, caseless_word, read_tags
+from monitor.formats.tags import NOT_FLAT_CAUSE, caseless_words, read_fields
 
 JUDGMENT = np.dtype(
     [
@@ -70,7 +70,7 @@ def _read_scopes(judgments: Sequence[Judgment], rows: Rows) -> tuple[dict[int, t
     scopes, unreadable = {}, np.zeros(len(rows), bool)
     for text, indexes in by_text.items():
         try:
-            words = tuple(sorted(map(caseless_word, read_tags(text).values())))
+            words = tuple(sorted(caseless_words(read_fields(text))))
         except (ValueError, RecursionError):
             unreadable[indexes] = True
             continue

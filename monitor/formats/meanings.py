@@ -11,9 +11,8 @@ from monitor.formats.tags import (
     MOST_KEYS,
     NONE,
     Tag,
-    caseless_word,
+    caseless_words,
     read_fields,
-    read_tags,
     segment_tag,
     shortened,
     spelled,
@@ -29,6 +28,7 @@ class _Interleaving(msgspec.Struct):
 
 
 _EXPERIMENTS = msgspec.json.Decoder(dict[str, str | int | None] | None)
+_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _INTERLEAVING = msgspec.json.Decoder(_Interleaving | None)
 
 
@@ -41,6 +41,7 @@ class Meaning(NamedTuple):
     teams: int = NO_TEAMS
     excluded: bool = False
     fault: int = faults.SOUND
+    key: int = 0  # of a lone member of a segment; among members with one key, the last counts
 
 
 class Interpreter(NamedTuple):
@@ -51,29 +52,29 @@ class Interpreter(NamedTuple):
         self, segment: bytes, interleaving: bytes = b"", experiments: bytes = b"", named_fields: bytes = b""
     ) -> Meaning:
         """Each is JSON, or empty."""
-        segment, named_fields = segment or b"null", named_fields or b"null"
         try:
-            named = read_tags(segment)
-            every = read_tags(named_fields) | named
+            own_fields = read_fields(segment or b"null")
+            fields = read_fields(named_fields or b"null") | own_fields
         except (ValueError, RecursionError):
             return Meaning([], {}, [], fault=faults.BAD_SEGMENT)
-        if len(every) > MOST_KEYS:
+        if len(fields) > MOST_KEYS:
             return Meaning([], {}, [], fault=faults.LARGE_SEGMENT)
-        counted = []
-        if self.by or self.exclusions.look_at_fields:
-            fields = read_fields(named_fields) | read_fields(segment)
-            counted = self.exclusions.of_fields(fields)
-            if self.by:
-                named = {word_of(tag): tag for tag in self._dimensions(fields)}
+        every = {key: segment_tag(key, value) for key, value in fields.items()}
+        dimensions = self._dimensions(fields) if self.by else [every[key] for key in own_fields]
+        named, counted = {word_of(tag): tag for tag in dimensions}, self.exclusions.of_fields(fields)
         excluded = bool(counted)
         if experiments:
             named |= {word_of(tag): tag for tag in _variants(experiments, counted)}
         # A judgment may be limited to a field that is no dimension. A label comes from a column's last word.
-        own = every | named
-        words = [*(word for word in map(caseless_word, every.values()) if word not in own), *own]
+        own = dict.fromkeys([*map(word_of, every.values()), *named])
+        words = [*(word for word in caseless_words(fields) if word not in own), *own]
         team_tags, teams = _teams(interleaving, counted) if interleaving else ({}, None)
         sizes = len(words), len(team_tags), NO_TEAMS if teams is None else len(teams)
         return Meaning([*words, *team_tags, *(teams or ())], named | team_tags, counted, *sizes, excluded)
+
+    def read_member(self, text: bytes) -> Meaning:
+        meaning = self.read(segment := b"{%b}" % text)
+        return meaning if meaning.fault else meaning._replace(key=hash(tuple(_KEYS.decode(segment))))
 
     def _dimensions(self, fields: dict[str, str]) -> list[Tag]:
         return [

@@ -61,7 +61,7 @@ def _write_context(found: Contexts, context: Row, row: Row, words: Hashes, at: i
     last = found.parts[found.numbers[context.stop - 1]]
     interleaved = last.teams == row.results
     if interleaved:
-        at = copy_words(found.words, last.at + last.tags + last.team_tags, np.int64(last.teams), words, at)  # type: ignore[arg-type]
+        at = copy_words(found.words, last.at + last.tags + last.team_tags, last.teams, words, at)
     start = at
     for index in range(context.start, context.stop):
         part = found.parts[found.numbers[index]]

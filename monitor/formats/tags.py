@@ -1,7 +1,6 @@
 """A tag is one fact about a search that sums are split by: a segment, a variant or a team."""
 
 import functools
-import itertools
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -53,29 +52,17 @@ _FIELDS = msgspec.json.Decoder(dict[str, Scalar] | None)
 
 def read_fields(text: bytes | msgspec.Raw) -> dict[str, str]:
     """The keys of an object that have a value. Raises ValueError unless it is flat."""
-    return _with_values(_FIELDS.decode(text) or {})
+    fields = _FIELDS.decode(text) or {}
+    # In a dimension's name, a comma means that it is crossed.
+    texts = {key.replace(",", ";"): spelled(value) for key, value in fields.items() if key}
+    return {key: text for key, text in texts.items() if text not in ("", NONE)}
 
 
-def _with_values(fields: dict[str, Scalar]) -> dict[str, str]:
-    return {key: text for key, value in fields.items() if key and (text := spelled(value)) not in ("", NONE)}
-
-
-def read_tags(text: bytes | msgspec.Raw) -> dict[int, Tag]:
-    """`read_fields` as tags by their words. Objects differ far more often than their pairs do."""
-    return dict(filter(None, itertools.starmap(_pair_tag, (_FIELDS.decode(text) or {}).items())))
-
-
-@functools.lru_cache(maxsize=2**12, typed=True)
-def _pair_tag(key: str, value: Scalar) -> tuple[int, Tag] | None:
-    name = key.replace(",", ";")  # a comma marks a crossed dimension
-    tags = [segment_tag(*pair) for pair in _with_values({name: value}).items()]
-    return (word_of(tags[0]), tags[0]) if tags else None
-
-
-def caseless_word(tag: Tag) -> int:
+def caseless_words(fields: dict[str, str]) -> list[int]:
     """What a judgment's segment is matched by."""
-    return word_of(tag._replace(value=tag.value.casefold()))
+    return [word_of(segment_tag(key, value.casefold())) for key, value in fields.items()]
 
 
+@functools.lru_cache(maxsize=2**12)
 def segment_tag(key: str, value: str) -> Tag:
     return Tag("segment", "segment.all" if key == ALL else shortened(key), shortened(value))

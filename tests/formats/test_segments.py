@@ -64,3 +64,18 @@ def test_a_judgments_segment_matches_in_any_letter_case_and_labels_keep_theirs(b
     dimension, device = (by or ["locale"])[0], ",TV" * ("locale,device" in by)
     found = {key[1]: count for key, count in searches_by_segment(report).items() if key[0] == dimension}
     assert found == {locale + device: 1 for locale in locales}
+
+
+@pytest.mark.parametrize("by", [[], ["device", "device,shop"]])
+@pytest.mark.parametrize(("last", "expected"), [('"tv"', {("device", "tv"): 1}), ("null", {})])
+def test_the_last_of_a_repeated_key_counts(last, expected, by):
+    segment = b'{"device":"bot","d\\u0065vice":%b}' % last.encode()
+    record = b'{"type":"search","search_id":1,"segment":%b}' % segment
+    report = offline_report([record], exclude=["device=bot"], by=by)
+    found = {key: count for key, count in searches_by_segment(report).items() if key[0] == "device"}
+    assert (report["searches"], found) == (1, expected)
+
+
+def test_a_key_with_a_comma_is_named_with_a_semicolon():
+    events = [search(value, segment={"a,b": value}) for value in "xy"]
+    assert searches_by_segment(offline_report(events, by=["a;b"], exclude=["a;b=y"])) == {("a;b", "x"): 1}
