@@ -1,5 +1,6 @@
 """Scores many rankings at once."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.api.judgments import Grades, Judgments, Ranking
+from monitor.api.judgments import Grades, Judgments, Ranking, by_own_index
 from monitor.api.sums import Sums
 from monitor.base.arrays import Floats, Ints
 from monitor.base.errors import SettingError, UserError
@@ -47,6 +48,7 @@ def evaluate(
     """
     wanted = _sums(measures, basis, collection_size)
     judgments = judgments if isinstance(judgments, Judgments) else Judgments(judgments)
+    rankings = by_own_index(rankings)
     if isinstance(rankings, Mapping):
         queries: Sequence[Any] = list(rankings)
         joined = judgments.join(list(rankings.values()), _pools_by_id(queries, judgments), basis)
@@ -54,6 +56,8 @@ def evaluate(
         queries = range(len(rankings))
         joined = judgments.join(rankings, _pools_in_order(len(rankings), judgments), basis)
 
+    if joined.length.any() and len(joined.pool_grade) and not len(joined.owner):
+        logging.getLogger(__name__).warning("no ranking holds a judged document; do both use the same ids?")
     tops, scores, per_query = Tops(joined), [], {}
     for name, sums in wanted.items():
         rows = sums.of_rankings(tops)

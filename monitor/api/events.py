@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import msgspec
 import numpy as np
 
-from monitor.base.errors import UserError
+from monitor.base.errors import SettingError, UserError
 from monitor.formats.decoder import PIECE_RECORDS
 from monitor.formats.events import Parsed, Refused
 from monitor.formats.registry import format_for
@@ -63,6 +63,8 @@ def report(events: Iterable[Event] | File, **settings: Any) -> Report:
     0.5
     """
     chosen = Settings.of(**{name: _paths_as_text(value) for name, value in settings.items()})
+    if chosen.fail_under:
+        raise SettingError("fail_under sets the command's exit code; here, compare `Report.scores` yourself")
     offline = Offline(chosen, time.time_ns() // 10**6)
     offline.set_judgments(JudgmentFiles(chosen).load())
     rejected: list[Rejection] = []
@@ -109,6 +111,8 @@ def _feed(
 def _encode(event: Event) -> bytes | Refused:
     if isinstance(event, bytes):
         return event
+    if isinstance(event, os.PathLike):
+        raise UserError(f"{event}: give one path, or the lines of several files")
     if isinstance(event, dict) and float in map(type, event.values()):
         event = {key: _whole(value) for key, value in event.items()}
     try:

@@ -7,7 +7,7 @@ import operator
 import re
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,8 @@ from monitor.base.arrays import Floats, Hashes, Ints
 from monitor.base.errors import UserError
 from monitor.base.jit import kernel, step
 from monitor.scoring.rankings import Basis, Rankings
+
+T = TypeVar("T")
 
 # Document ids, which are strings or integers, best first; or a score per id, as in a TREC run.
 Ranking: TypeAlias = Sequence[str | int] | NDArray[Any] | Mapping[Any, float]
@@ -28,10 +30,21 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}").fullmatch
 _SLOTS_PER_KEY = 8  # a table this empty makes a miss cost one predictable branch
 
 
+def by_own_index(values: T) -> T | dict[Any, Any]:
+    """A pandas Series that is indexed by query is a dict, and not a sequence."""
+    index: Any = getattr(values, "index", None)
+    if not hasattr(index, "is_unique") or type(index).__name__ == "RangeIndex":
+        return values
+    if not index.is_unique:
+        raise UserError("the index of a Series names its queries, so it must not repeat; or pass a list")
+    return dict(zip(index, values, strict=True))  # type: ignore[call-overload]
+
+
 class Judgments:
     """The grades of many queries, in order or by query id. Make one to score several runs against it."""
 
     def __init__(self, grades: Iterable[Grades] | Mapping[Any, Grades]) -> None:
+        grades = by_own_index(grades)
         self.by_query = (
             {str(query): pool for pool, query in enumerate(grades)} if isinstance(grades, Mapping) else None
         )
@@ -123,6 +136,8 @@ def _in_order(ranking: Ranking) -> Sequence[Any]:
         return _by_score(ranking)
     if isinstance(ranking, str | bytes | set | frozenset) or not isinstance(ranking, Collection):
         raise UserError(f"a ranking is a list of document ids, best first; got {ranking!r:.80}")
+    if getattr(getattr(getattr(ranking, "index", None), "dtype", None), "kind", "i") not in "iu":
+        raise UserError("a Series by document id could hold ids or scores; pass a list, or `.to_dict()`")
     if isinstance(ranking, np.ndarray):
         return (ranking[ranking != _PADDING] if ranking.dtype.kind == "i" else ranking).tolist()  # type: ignore[no-any-return]
     return ranking

@@ -72,6 +72,8 @@ def _convert(written: Mapping[str, Any], place: str) -> dict[str, Any]:
         name = name if name in SPECS else _singular(name)
         if name not in SPECS:
             raise SettingError(f"{place.format(key)}: unknown setting{did_you_mean(key, SPECS)}")
+        if name in values:
+            raise SettingError(f"{place.format(key)}: {name} is already set under another spelling")
         values[name] = _parse(name, value, place.format(key))
     return values
 

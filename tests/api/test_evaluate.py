@@ -134,3 +134,19 @@ def test_every_public_name_is_there():
 def test_importing_the_package_loads_no_heavy_library():
     code = "import sys, monitor; print(sorted({'numpy', 'numba', 'river'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_series_are_paired_by_their_index():
+    run = pd.Series({"shoes": ["d3", "d1"], "hat": ["d2", "d5"]})
+    qrels = pd.Series({"hat": {"d2"}, "shoes": {"d1"}})
+    assert evaluate(run, qrels, "RR").values == {"RR": 0.75}
+    assert evaluate(run.reset_index(drop=True), [{"d1"}, {"d2"}], "RR").values == {"RR": 0.75}
+    with pytest.raises(UserError, match="must not repeat"):
+        evaluate(pd.concat([run, run]), qrels)
+    with pytest.raises(UserError, match="ids or scores"):
+        evaluate({"q": pd.Series({"a": 1, "b": 9})}, {"q": {"b": 1}})
+
+
+def test_grades_in_place_of_ids_are_pointed_out(caplog):
+    assert evaluate([["a", "b"]], [[0, 1]], "RR").values == {"RR": 0}
+    assert "no ranking holds a judged document" in caplog.text

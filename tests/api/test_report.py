@@ -112,3 +112,12 @@ def test_judgment_files_are_paths(tmp_path):
 def test_a_mistake_is_refused_with_its_cause(events, settings, error, said):
     with pytest.raises(error, match=said):
         report(events, **settings)
+
+
+def test_what_only_the_command_takes_is_refused(tmp_path):
+    with pytest.raises(SettingError, match="exit code"):
+        report([SEARCH], fail_under=["RR=0.9"])
+    with pytest.raises(SettingError, match="already set"):
+        report([SEARCH], measures=["RR"], measure=["AP"])
+    with pytest.raises(UserError, match="give one path"):
+        report([tmp_path / "a.jsonl", tmp_path / "b.jsonl"])
