@@ -213,6 +213,6 @@ class Site:
             labels=self._labels,
             now=NEVER,
             graded={self._basis: judged},
-            behaviour=SimpleNamespace(clicked=values > 0),
+            behaviour=SimpleNamespace(clicked=values > 0, first_rank=values > 0),
             values=lambda measure, basis: values if measure.key == "RR" else np.ones(len(rows)),
         )

@@ -62,6 +62,9 @@ def checked_report(reporter: Reporter, *, warn: bool, on_clicks: bool = True) ->
         click.echo(line, err=True)
     for line in finding_lines(warnings if warn or not report["searches"] else []):
         click.echo(line, err=True)
+    for notice in report["alarm_notices"] if warn else []:
+        if on_clicks and notice["basis"] == "clicks":
+            click.echo(f"Warning: from about {notice['changed_at']}: {notice['text']}", err=True)
     if not report["searches"]:
         raise UserError(_why_no_search(report["events"]["read"], report["events"]["types"]))
     return report

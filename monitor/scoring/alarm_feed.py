@@ -27,6 +27,7 @@ NAME = "alarms"
 TIE_BITS = 20  # of the search id, below the time: the order of arrival never decides
 USER_BITS = 20
 UNKNOWN_LIST, EMPTY_LIST = 0, 2  # the digest of any other list is odd
+PLACED_FEEDBACK, UNPLACED_FEEDBACK = 1, 2  # whether any of it has a rank
 _LONGEST_QUERY = 1024  # bytes that are shown
 
 SEARCH = np.dtype(
@@ -40,7 +41,7 @@ READING = np.dtype(
     [
         ("value", "f4"),  # higher is better; NaN where the search does not count
         ("key", "i4"),  # searches are compared within one key: a query, and the scope of its judgments
-        # On clicks: 1 with feedback, and the list. On judgments: the judged share, and the query's grades.
+        # On clicks: its feedback, and the list. On judgments: the judged share, and the query's grades.
         ("support", "f4"),
         ("digest", "i4"),
     ]
@@ -135,7 +136,8 @@ def _readings(scored: Scored, watch: Watch, chosen: Ints, out: _Columns) -> Rows
     readings["value"] = (values if watch.measure.higher_is_better else 1 - values).take(chosen)
     if watch.basis == "clicks":
         readings["key"], readings["digest"] = out.searches["query"], out.lists
-        readings["support"] = scored.behaviour.clicked.take(chosen)
+        clicked, first_rank = scored.behaviour.clicked, scored.behaviour.first_rank
+        readings["support"] = np.where(first_rank, PLACED_FEEDBACK, clicked * UNPLACED_FEEDBACK).take(chosen)
     else:
         graded, coverage = scored.graded[watch.basis], watch.coverage
         assert graded.rankings.yardsticks is not None

@@ -13,6 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from monitor.cli import main
+from tests.support.alarm import FAULT_AT, at, site
 from tests.support.core import as_records, click, search
 
 JUDGMENT = {"type": "judgment", "query": "q", "doc_id": "a", "grade": 1}
@@ -123,3 +124,8 @@ def test_each_of_several_trec_runs_must_pass_a_gate(tmp_path, monkeypatch):
         main, ["report", "good", "bad", "--judgments", "qrels", "--fail-under", "RR=0.5"]
     )
     assert (result.exit_code, "RR on judgments for run bad is 0" in result.stderr) == (1, True)
+
+
+def test_a_gap_in_feedback_is_told_beside_csv(report):
+    result = report("--format", "csv", events=site(fault=lambda event: event.update(click_after=None)))
+    assert f"Warning: from about {at(FAULT_AT)}: Feedback stopped" in result.stderr

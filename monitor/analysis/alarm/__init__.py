@@ -146,7 +146,8 @@ class Alarms:
         if not watcher.watch.needs_feedback:
             return
         for episode in watcher.drops.values():
-            episode.cause = "feedback_late" if self._lost.explains(episode) else None
+            if episode.cause != "feedback_unplaced":
+                episode.cause = "feedback_late" if self._lost.explains(episode) else None
         for episode in reversed(watcher.closed):
             if (episode.cleared_at or 0) < previous_end - _LATE_FEEDBACK_WITHIN:
                 break

@@ -10,7 +10,9 @@ from monitor.base.times import HOUR, NEVER
 from monitor.settings.core import ALL
 from monitor.windows.segments import Segment
 
-Cause: TypeAlias = Literal["feedback_stopped", "feedback_late", "unjudged_results", "judgments_edited"]
+Cause: TypeAlias = Literal[
+    "feedback_stopped", "feedback_late", "feedback_unplaced", "unjudged_results", "judgments_edited"
+]
 Outcome: TypeAlias = Literal["recovered", "new_normal", "judgments_edited", "segment_dropped"]
 
 _TIE = 1 + 1e-6

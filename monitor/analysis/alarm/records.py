@@ -27,6 +27,9 @@ _MEANINGS: dict[Cause, str] = {
     " tracking and its shipper. Ranking is not watched on clicks until feedback is back.",
     "feedback_late": "The score fell, but so much feedback came late or found no search as to explain it."
     " Check the shipper's lag and the search ids, or raise --lateness or --feedback-window.",
+    "feedback_unplaced": "The score fell because feedback cannot be given a rank: searches have lost their"
+    " lists, or clicks name documents that are not in them. Check that `results` are logged, with the same"
+    " ids as the clicks.",
     "unjudged_results": "The score fell because new results have no judgments. They may be better or worse:"
     " judge them to find out.",
     "judgments_edited": "Judgments changed, so the score may have moved without any change in ranking. Each"

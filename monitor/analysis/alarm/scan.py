@@ -16,6 +16,7 @@ from monitor.analysis.alarm.state import (
     RESIDUAL,
     SHIFT,
     SQUARE,
+    UNPLACED,
     VALUE,
     WATCHING,
     WAYS,
@@ -28,7 +29,7 @@ from monitor.base.hashing import prefetch
 from monitor.base.jit import kernel, step
 from monitor.base.tables import END
 from monitor.base.times import DAY, HOUR, SLICE
-from monitor.scoring.alarm_feed import EMPTY_LIST, TIE_BITS
+from monitor.scoring.alarm_feed import EMPTY_LIST, PLACED_FEEDBACK, TIE_BITS, UNKNOWN_LIST, UNPLACED_FEEDBACK
 
 EDITS_APART = HOUR  # edits of judgments that are closer than this make one notice
 
@@ -121,7 +122,9 @@ def scan(
                         shift = min(max(moved, -abs(residual)), abs(residual)) if known else 0.0
                     else:
                         shift = _other_list(baseline, reading, shift)
-                        row.sums[IN_SLICE, CLICKED] += reading.support
+                        row.sums[IN_SLICE, CLICKED] += reading.support > 0
+                        strayed = (reading.support == UNPLACED_FEEDBACK) & (shift == 0)
+                        row.sums[IN_SLICE, UNPLACED] += strayed | (reading.digest == UNKNOWN_LIST)
                     row.sums[IN_SLICE, COUNT] += 1
                     row.sums[IN_SLICE, RESIDUAL] += residual
                     row.sums[IN_SLICE, SQUARE] += residual * residual
@@ -141,7 +144,8 @@ def scan(
                     baseline.weight = weight + 1
                     baseline.mean += pace * (value - baseline.mean)
                     if not rules.judged:
-                        baseline.digest = reading.digest if reading.support else baseline.digest
+                        placed = reading.support == PLACED_FEEDBACK
+                        baseline.digest = reading.digest if placed else baseline.digest
                     elif reading.support == reading.support:
                         baseline.support += pace * (reading.support - baseline.support)
 

@@ -17,6 +17,8 @@ COUNT, RESIDUAL, SQUARE, VALUE, CLICKED = range(5)
 # On clicks, the searches with another list than usual. On judgments, the part of the residual that a change
 # in the judged share can account for.
 SHIFT = 5
+UNPLACED = 6  # on clicks, the searches without a list, or with feedback that the usual list does not hold
+_COLUMNS = UNPLACED + 1
 # Its rows.
 IN_SLICE, IN_BLOCK, USUAL = range(3)
 SINCE_CHANGE, WHILE_LOW = 3, 4  # of an episode: all of it, and without what may be the recovery
@@ -47,7 +49,7 @@ SERIES = np.dtype(
             *("recovery", "silence"),  # cumulative evidence of each
         )
     ]
-    + [("sums", "f8", (OF_SIZE + len(SIZES), SHIFT + 1))]
+    + [("sums", "f8", (OF_SIZE + len(SIZES), _COLUMNS))]
 )
 SIZE = np.dtype(
     [
@@ -102,11 +104,11 @@ class Log(NamedTuple):
 @step
 def add_sums(series: Row, target: int, kept: float, source: int) -> None:
     """The target row becomes `kept` times itself, plus the source."""
-    for column in range(SHIFT + 1):
+    for column in range(_COLUMNS):
         series.sums[target, column] = kept * series.sums[target, column] + series.sums[source, column]
 
 
 @step
 def clear_sums(series: Row, row: int) -> None:
-    for column in range(SHIFT + 1):
+    for column in range(_COLUMNS):
         series.sums[row, column] = 0

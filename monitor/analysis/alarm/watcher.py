@@ -215,7 +215,9 @@ class Watcher:
 
     def _measure(self, series: int) -> None:
         episode = self.drops[series]
-        count, residual, _, total, clicked, shift = self.series.sums[series, state.WHILE_LOW].tolist()
+        count, residual, _, total, clicked, shift, unplaced = self.series.sums[
+            series, state.WHILE_LOW
+        ].tolist()
         usual = self.series.sums[series, USUAL] * count / self.series.sums[series, USUAL, state.COUNT]
         episode.searches, episode.strength = round(count), residual**2 / count
         episode.before, episode.since = (total - residual) / count, total / count
@@ -223,6 +225,10 @@ class Watcher:
             episode.cause = "unjudged_results" if shift < residual / 2 else None
         elif self._rules.needs_feedback:
             half = -residual / 2
+            if unplaced - usual[state.UNPLACED] > half:
+                episode.cause = "feedback_unplaced"
+            elif episode.cause == "feedback_unplaced":
+                episode.cause = None
             same_lists = shift - usual[state.SHIFT] < half
             episode.lost_clicks = half if same_lists and usual[state.CLICKED] - clicked > half / 2 else 0.0
 

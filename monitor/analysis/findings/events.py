@@ -38,7 +38,8 @@ def _stray_feedback(seen: Evidence) -> Iterator[Record]:
     yield from seen.finding(
         "feedback_unmatched", unmatched, unmatched + seen.matched_feedback + seen.noted("late_purchases"),
         "of feedback matches no search, and is missing from the scores on clicks.",
-        "Check that clicks carry the search_id of their search, and that every search is logged and read.",
+        "Check that clicks carry the search_id of their search, and that every search is logged, dated and"
+        " read.",
     )  # fmt: skip
     yield from seen.finding(
         "feedback_not_in_list", seen.noted("feedback_not_in_list"), seen.noted("feedback"),
@@ -93,7 +94,8 @@ def _searches(seen: Evidence) -> Iterator[Record]:
     yield from seen.finding(
         "searches_without_list", seen.noted("searches_without_list"), seen.searches,
         "of searches have no result list, so judgments, zero results and the confusion counts leave them out."
-        + (f" {unranked:,} have feedback without a position, and cannot be ranked." if unranked else ""),
+        + (f" {unranked:,} have feedback without a position and cannot be ranked, while those without"
+           " feedback score 0, so ranking measures on clicks are too low." if unranked else ""),
         "Log `results` with every search, and [] when it found nothing.",
     )  # fmt: skip
     records = search_records(seen.counts)

@@ -33,7 +33,7 @@ def _judgments(seen: Evidence) -> Iterator[Record]:
                 "No score covers those queries. `searchmon judgments todo` lists what traffic does see."
                 if use.matched
                 else "Judgments match by query text, so qrels need --topics-file; and only searches that have"
-                " a list and are not refined count.",
+                " a `query` and a list and are not refined count.",
                 warn_from=0 if settled and not use.matched else NEVER_WARN,
             )  # fmt: skip
     if use and use.matched and not seen.total[f"{NOTED}/searches_judged"]:

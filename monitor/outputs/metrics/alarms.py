@@ -29,8 +29,8 @@ SMALLEST_DROP = Family(
 )  # fmt: skip
 NOTICE = Family(
     "searchmon_alarm_notice", "gauge", (*_LABELS, "cause"),
-    "1 while a score moves for another cause than ranking: feedback_stopped, feedback_late, unjudged_results"
-    " or judgments_edited. Else absent.",
+    "1 while a score moves for another cause than ranking: feedback_stopped, feedback_late,"
+    " feedback_unplaced, unjudged_results or judgments_edited. Else absent.",
 )  # fmt: skip
 MARKER = Family("searchmon_marker_timestamp_seconds", "gauge", (), "The time of the latest marker event.")
 FAMILIES = (ALARM, LEADS, DROP, SMALLEST_DROP, NOTICE, MARKER)

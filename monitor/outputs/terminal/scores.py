@@ -15,7 +15,7 @@ from monitor.settings.core import ALL
 
 _TITLES = {
     "judgments": "On judgments",
-    "clicks": "On clicks (only what was shown can be clicked, so recall is the share of clicks in the top k)",
+    "clicks": "On clicks (only what was shown can be clicked, and a search without a click scores 0)",
 }
 _CELLS = ("tp", "fp", "fn", "tn")
 

@@ -72,6 +72,29 @@ def test_half_of_the_feedback_comes_late():
     assert (report["alarms"], causes(report)) == ([], [("feedback_late", "all")])
 
 
+@pytest.mark.parametrize("share", [1, 2])
+@pytest.mark.parametrize("fault", ["lists", "ids"])
+def test_feedback_that_no_longer_fits_the_lists(fault, share):
+    events = site(120)
+    for event in events:
+        if event["timestamp"] >= NOON + FAULT_AT * 60_000 and int(event["search_id"][1:]) % share == 0:
+            if fault == "lists":
+                event.pop("results", None)
+            elif "doc_id" in event:
+                event["doc_id"] = f"p:{event['doc_id']}"
+    report = reported(events)
+    assert (report["alarms"], causes(report)) == ([], [("feedback_unplaced", "all")])
+
+
+def test_worse_lists_are_an_alarm_though_people_then_click_on_a_page_that_is_not_logged():
+    events = site(120)
+    for event in events:
+        if event["timestamp"] >= NOON + FAULT_AT * 60_000 and "results" in event:
+            event["results"] = event["results"][1:]
+    report = reported(events)
+    assert (leading(report), causes(report)) == ([("clicks", "all")], [])
+
+
 def test_feedback_that_was_always_late_excuses_nothing():
     events = site(fault=unclicked, where=lambda event: event["query"] in QUERIES[:10])
     for event in events[::3]:

@@ -4,6 +4,7 @@ const { h, card, table, badge, details, format } = page;
 const CAUSES = {
   feedback_stopped: "Feedback stopped",
   feedback_late: "Feedback comes late",
+  feedback_unplaced: "Feedback does not fit the lists",
   unjudged_results: "New results are not judged",
   judgments_edited: "Judgments were edited",
 };

@@ -4,7 +4,7 @@ const { h, card, format, color, plotTime } = page;
 const Z_95 = 1.96;
 const HEADLINES = { clicks: ["RR", "CTR", "ZeroResults", "nDCG"], judgments: ["nDCG", "P", "R", "F", "RR"] };
 const BASES = {
-  clicks: "Clicks show only what was displayed, so recall here is the share of clicked results that stood in the top k.",
+  clicks: "Clicks show only what was displayed, so recall here counts clicked results alone. A search without a click scores 0.",
   judgments: "Only searches whose query has judgments count, and an unjudged result counts as not relevant.",
 };
 

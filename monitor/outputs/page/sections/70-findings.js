@@ -51,8 +51,9 @@ page.section({
   },
   render({ report }) {
     if (!report.searches && !report.findings.length) return null;
-    const found = report.findings.length ? report.findings.map(finding) : h("p", {}, badge("clean", "good"), " No check found a fault.");
+    const partial = coverage(report);
+    const found = report.findings.length ? report.findings.map(finding) : h("p", {}, !partial && badge("clean", "good"), " No check found a fault.");
     const findings = card("Findings", "Faults in the events, judgments or settings that would bend a score.", found);
-    return [coverage(report), h("div", { class: "grid" }, findings, report.rules.length > 0 && rules(report.rules))];
+    return [partial, h("div", { class: "grid" }, findings, report.rules.length > 0 && rules(report.rules))];
   },
 });
