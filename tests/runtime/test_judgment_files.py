@@ -182,7 +182,6 @@ def test_ids_that_pandas_wrote_as_floats(tmp_path):
     [
         "Query,Doc ID,Human rating\nlamp,a,2\n",
         "Query,Doc ID,Score,Rating\nlamp,a,9.5,2\n",
-        "ID,Query,Product,Rating\n1,lamp,a,2\n",
         "Query,ID,Product,Rating\nlamp,a,A lamp,2\n",
         "Query,Doc ID,Rating,Locale\nlamp,a,2,All\n",
     ],
@@ -191,6 +190,8 @@ def test_columns_as_people_name_and_fill_them(tmp_path, content):
     assert load(tmp_path, content) == rows(("lamp", "a", 2))
 
 
-def test_a_score_beside_a_rating_of_another_name_is_not_guessed_at(tmp_path):
+def test_ambiguous_columns_are_not_guessed_at(tmp_path):
+    with pytest.raises(UserError, match="'ID' counts up like a row number, so 'Product' may be"):
+        load(tmp_path, "Query,Product,ID,Rating\nlamp,a,1,2\nlamp,b,2,0\n")
     with pytest.raises(UserError, match="any of 'Score', 'Human rating' could be the grade"):
         load(tmp_path, "Query,Doc ID,Score,Human rating\nlamp,a,12.5,0\n")

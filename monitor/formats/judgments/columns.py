@@ -52,8 +52,6 @@ def roles_of(header: Sequence[str]) -> Roles:
     found = {
         role: [names.index(name) for name in known.split() if name in names] for role, known in _NAMES.items()
     }
-    if len(found["doc"]) > 1 and names[0] == "id":  # a first column of that name numbers the rows
-        found["doc"].remove(0)
     grades = grade_columns(header)
     found["grade"] = grades if len(grades) == 1 else []
     return Roles(*(next(iter(columns), None) for columns in found.values()))

@@ -17,6 +17,7 @@ from monitor.sources.files import Unreadable
 
 _FORMULA_GUARD = re.compile(r"'(?=\s*[=+\-@]|[\t\r])")
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
+_ROW_NUMBER = re.compile(r" *[0-9]{1,9} *")
 _EVERY_SEGMENT = ("all", "any", "*")
 _NO_JUDGES = frozenset({"", "position", "rank", "searches", "count", "frequency", "clicks", "price"})
 _NO_JUDGES |= {"title", "name", "note", "notes", "comment", "comments"}
@@ -37,9 +38,7 @@ def find_columns(lines: Sequence[str], reading: Reading) -> Columns | None:
     roles = roles_of(header.cells)
     segments = segment_keys(header.cells, roles, reading)
     others = [at for at, name in enumerate(header.cells) if at not in (*roles, *segments) and name.strip()]
-    rivals = grade_columns(header.cells)
-    if len(rivals) > 1 and "score" in (plain_name(header.cells[at]) for at in rivals):
-        raise Unreadable(f"any of {_listed(header, rivals)} could be the grade; name the right one `grade`")
+    _refuse_rivals(header, roles, lines)
     grades = _judges(header, others, lines) if roles.grade is None else [roles.grade]
     if not grades:
         raise Unreadable(f"expected a column named grade or rating; found {_listed(header, range(99))}")
@@ -55,6 +54,26 @@ def find_columns(lines: Sequence[str], reading: Reading) -> Columns | None:
     return Columns(header, roles, grades, segments)
 
 
+def _refuse_rivals(header: Header, roles: Roles, lines: Sequence[str]) -> None:
+    names, doc = [plain_name(name) for name in header.cells], roles.doc or 0
+    grades = grade_columns(header.cells)
+    if len(grades) > 1 and "score" in (names[at] for at in grades):
+        raise Unreadable(f"any of {_listed(header, grades)} could be the grade; name the right one `grade`")
+    other = roles_of(["" if at == doc else name for at, name in enumerate(header.cells)]).doc
+    if names[doc] == "id" and other is not None:
+        ids = [int(row[doc]) for row in _whole_rows(header, lines) if _ROW_NUMBER.fullmatch(row[doc])]
+        if len(ids) > 1 and ids == list(range(ids[0], ids[0] + len(ids))):
+            raise Unreadable(
+                f"{_listed(header, [doc])} counts up like a row number, so {_listed(header, [other])} may be"
+                " the document; name the right one `doc_id`"
+            )
+
+
+def _whole_rows(header: Header, lines: Sequence[str]) -> list[list[str]]:
+    rows = (cells_of(line, header.delimiter) for line in lines)
+    return [row for row in rows if len(row) == len(header.cells) and row != header.cells]
+
+
 def _listed(header: Header, columns: Iterable[int]) -> str:
     return ", ".join(repr(header.cells[at][:40]) for at in columns if at < len(header.cells))
 
@@ -63,8 +82,7 @@ def _judges(header: Header, others: list[int], lines: Sequence[str]) -> list[int
     """Quepid's export of a book has a column per judge."""
     if [plain_name(name) for name in header.cells[:2]] not in (["query", "docid"], ["querytext", "docid"]):
         return []
-    rows = [cells_of(line, header.delimiter) for line in lines]
-    rows = [row for row in rows if len(row) == len(header.cells) and row != header.cells]
+    rows = _whole_rows(header, lines)
     return [
         at
         for at in others
