@@ -29,7 +29,7 @@ Command = Sequence[str | Path]
 _LAUNCHER = """
 import json, os, sys
 _, status, used = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-print("\\n" + json.dumps([used.ru_utime + used.ru_stime, used.ru_maxrss]), file=sys.stderr)
+print("\\n" + json.dumps([used.ru_utime, used.ru_stime, used.ru_maxrss]), file=sys.stderr)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -39,9 +39,12 @@ class Cost(NamedTuple):
     wall: float
     peak_mb: float
     output: str
+    system: float = 0  # the part of `cpu` that the operating system took, where it is known
 
     def past(self, startup: "Cost") -> "Cost":
-        return self._replace(cpu=self.cpu - startup.cpu, wall=self.wall - startup.wall)
+        return self._replace(
+            cpu=self.cpu - startup.cpu, wall=self.wall - startup.wall, system=self.system - startup.system
+        )
 
 
 class Log(NamedTuple):
@@ -57,8 +60,10 @@ def run(command: Command) -> Cost:
     wall = time.perf_counter() - started
     if done.returncode:
         raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
-    cpu, peak = json.loads(done.stderr.splitlines()[-1])
-    return Cost(cpu, wall, peak / (2**20 if sys.platform == "darwin" else 2**10), done.stdout)
+    user, system, peak = json.loads(done.stderr.splitlines()[-1])
+    return Cost(
+        user + system, wall, peak / (2**20 if sys.platform == "darwin" else 2**10), done.stdout, system
+    )
 
 
 def median(measure: Callable[[], Cost], repeats: int = REPEATS) -> Cost:

@@ -127,6 +127,7 @@ def growth() -> Iterator[Target]:
         {"small": lambda: report(peers_log()), "large": lambda: report(peers_log(6_000_000))}
     ).values()
     yield Target("ten times the log: times the CPU", large.cpu / small.cpu, 11)
+    yield Target("the same without system time", (large.cpu - large.system) / (small.cpu - small.system), 11)
     yield Target("ten times the log: times the memory", large.peak_mb / small.peak_mb, 1.5)
 
 
@@ -198,11 +199,12 @@ def main(groups: tuple[str, ...]) -> None:
         click.echo(f"measuring: {name}", err=True)
         targets += GROUPS[name]()
     events = peers_log().count
-    table(
-        f"The peers' log of {events:,} events, past start-up; all give the same values",
-        ("program", "CPU seconds", "events per CPU-second", "peak MB"),
-        ((name, cost.cpu, events / cost.cpu, cost.peak_mb or "") for name, cost in COSTS),
-    )
+    if COSTS:
+        table(
+            f"The peers' log of {events:,} events, past start-up; all give the same values",
+            ("program", "CPU seconds", "events per CPU-second", "peak MB"),
+            ((name, cost.cpu, events / cost.cpu, cost.peak_mb or "") for name, cost in COSTS),
+        )
     table("Targets", ("what", "measured", "target", ""), map(Target.row, targets))
 
 

@@ -34,5 +34,7 @@ def main() -> None:
     """How good is search right now, did it just get worse, and which queries are to blame."""
     # Idle BLAS threads spin, and nothing here is large enough to use them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Kernels get arrays sized for the worst case. Huge pages would fill their unused ends too.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     logging.getLogger("monitor").setLevel(logging.INFO)
