@@ -33,7 +33,7 @@ def _events(name: str) -> Path:
     if not path.exists():
         with peers_log().events.open() as log:
             events = map(json.loads, itertools.islice(log, EVENTS))
-            write = getattr(dialects, name, None)
+            write = None if name == "csv" else getattr(dialects, name)
             path.write_bytes(dialects.as_lines(map(write, events)) if write else dialects.as_csv(events))
     return path
 
