@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 
 _LIBC = ctypes.CDLL(None)
-_OPTIONS = {-3: 2**25, -1: 2**27, -8: 1}  # M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, M_ARENA_MAX
+_OPTIONS = {-3: 2**25, -1: 2**27}  # M_MMAP_THRESHOLD, M_TRIM_THRESHOLD
 _LARGEST_REUSED_BYTES = 30 * 2**20
 
 

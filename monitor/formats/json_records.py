@@ -52,7 +52,7 @@ class JsonRecords(Generic[T]):
     def decode(self, records: Sequence[bytes]) -> tuple[list[T], list[int]]:
         """Those that fit the shape, and the indexes of the others."""
         # msgspec does not check the UTF-8 of the fields that it skips or leaves raw.
-        decode = self._decoder.decode if all(map(bytes.isascii, records)) else self._decode_checked
+        decode = self._decoder.decode if b"".join(records).isascii() else self._decode_checked
         decoded: list[T] = []
         failed: list[int] = []
         remaining = iter(records)

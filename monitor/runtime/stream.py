@@ -27,6 +27,7 @@ _RECORDS_PER_SEARCH = 8
 _WORDS_PER_SEARCH = 256
 _WORKER_SKEW = HOUR  # a window shows a worker's searches while it leads the slowest by no more than this
 _PAUSE_FROM = 0.75  # of the limits
+_SCORE_FROM = ROUND_RECORDS * 7 // 8  # new records; with the batch that passes it, they fill one round
 _EARLY_DOWN_TO = 0.95  # leaves room, or every batch would have to measure again
 
 
@@ -105,7 +106,7 @@ class Stream:
         may_cross = self._measured_load + self._added_load > (
             1 if self._measured_load > _PAUSE_FROM else _PAUSE_FROM
         )
-        if may_cross or self._unscored >= ROUND_RECORDS // 2:
+        if may_cross or self._unscored >= _SCORE_FROM:
             self._score()
         if may_cross and (self._added_load or reachable):
             self._measure()
