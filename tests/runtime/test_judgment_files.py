@@ -193,5 +193,7 @@ def test_columns_as_people_name_and_fill_them(tmp_path, content):
 def test_ambiguous_columns_are_not_guessed_at(tmp_path):
     with pytest.raises(UserError, match="'ID' counts up like a row number, so 'Product' may be"):
         load(tmp_path, "Query,Product,ID,Rating\nlamp,a,1,2\nlamp,b,2,0\n")
+    with pytest.raises(UserError, match="could be the grade"):
+        load(tmp_path, "Query,Doc ID,Score (BM25),Human rating\nlamp,a,12.5,0\n")
     with pytest.raises(UserError, match="any of 'Score', 'Human rating' could be the grade"):
         load(tmp_path, "Query,Doc ID,Score,Human rating\nlamp,a,12.5,0\n")

@@ -48,13 +48,14 @@ def roles_of(header: Sequence[str]) -> Roles:
     >>> roles_of(["Doc ID", "Search term", "notes", "Rating (0-3)"])
     Roles(query=1, topic=None, search_id=None, doc=0, grade=3, rater=None)
     """
-    names = _plain_names(header)
-    found = {
-        role: [names.index(name) for name in known.split() if name in names] for role, known in _NAMES.items()
-    }
-    grades = grade_columns(header)
-    found["grade"] = grades if len(grades) == 1 else []
-    return Roles(*(next(iter(columns), None) for columns in found.values()))
+    names, grades = plain_names(header), grade_columns(header)
+    found = (grades if role == "grade" else _named(role, names) for role in Roles._fields)
+    return Roles(*(columns[0] if len(columns) == 1 else None for columns in found))
+
+
+def _named(role: str, names: list[str]) -> list[int]:
+    """The column with the role's first name that is there, if any."""
+    return [names.index(name) for name in _NAMES[role].split() if name in names][:1]
 
 
 def grade_columns(header: Sequence[str]) -> list[int]:
@@ -63,14 +64,14 @@ def grade_columns(header: Sequence[str]) -> list[int]:
     >>> [grade_columns(names) for names in (["Score", "Grade"], ["id", "My rating"], ["Score", "My rating"])]
     [[1], [1], [0, 1]]
     """
-    names = _plain_names(header)
-    exact = [names.index(name) for name in _NAMES["grade"].split() if name in names][:1]
+    names = plain_names(header)
+    exact = _named("grade", names)
     if exact and names[exact[0]] != "score":  # which is as often the engine's
         return exact
     return exact + [at for at, name in enumerate(names) if name.endswith(_GRADE_ENDINGS)]
 
 
-def _plain_names(header: Sequence[str]) -> list[str]:
+def plain_names(header: Sequence[str]) -> list[str]:
     return [plain_name(_REMARK.sub("", name)) for name in header]
 
 

@@ -10,7 +10,7 @@ import msgspec
 from monitor.formats import delimited
 from monitor.formats.delimited import DELIMITERS, Header, cells_of, plain_name, whole_id
 from monitor.formats.events import ABSENT, Judgment
-from monitor.formats.judgments.columns import Roles, grade_columns, roles_of, segment_keys
+from monitor.formats.judgments.columns import Roles, grade_columns, plain_names, roles_of, segment_keys
 from monitor.formats.judgments.entries import NOT_UTF8, Entries, Reading, grade_of
 from monitor.formats.text import is_number, is_utf8, most
 from monitor.sources.files import Unreadable
@@ -55,7 +55,7 @@ def find_columns(lines: Sequence[str], reading: Reading) -> Columns | None:
 
 
 def _refuse_rivals(header: Header, roles: Roles, lines: Sequence[str]) -> None:
-    names, doc = [plain_name(name) for name in header.cells], roles.doc or 0
+    names, doc = plain_names(header.cells), roles.doc or 0
     grades = grade_columns(header.cells)
     if len(grades) > 1 and "score" in (names[at] for at in grades):
         raise Unreadable(f"any of {_listed(header, grades)} could be the grade; name the right one `grade`")
