@@ -135,6 +135,7 @@ def rules() -> Iterator[Target]:
     log = peers_log()
     measures = {"default": lambda: report(log), "without": lambda: report(log, "--keystroke-window", "0s")}
     default, without = in_turn(measures).values()
+    check_same("report, no keystroke rule", without, default)
     yield Target("the default rules: times the CPU", default.cpu / without.cpu, 1.1)
 
     def peak_mb(users: int) -> float:
