@@ -63,6 +63,5 @@ def caseless_words(fields: dict[str, str]) -> list[int]:
     return [word_of(segment_tag(key, value.casefold())) for key, value in fields.items()]
 
 
-@functools.lru_cache(maxsize=2**12)
 def segment_tag(key: str, value: str) -> Tag:
     return Tag("segment", "segment.all" if key == ALL else shortened(key), shortened(value))

@@ -114,7 +114,7 @@ def _apply_user_rules(store: Store, trail: Store, rules: Rules, query: int, sear
 @step
 def _fetch_ahead(store: Store, trail: Store, groups: Groups, number: int) -> None:
     soon = groups.groups[min(number + LOOK_AHEAD, len(groups.groups) - 1)]
-    for member in (soon.start + 0, (soon.start + soon.stop) // 2, soon.stop - 1):
+    for member in (np.int64(soon.start), (soon.start + soon.stop) // 2, soon.stop - 1):
         prefetch(store.rows, groups.members[member].item)
     fetch_chains(trail.by_typist, trail.rows, groups.typists, number)
 

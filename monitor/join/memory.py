@@ -38,9 +38,8 @@ _MOST_PER_BUCKET = 2
 class Remembered(NamedTuple):
     rows: Rows
     chains: Chains
-    marks: NDArray[
-        np.uint16
-    ]  # per bucket, three bits for each of its ids: most ids are new, and need no walk
+    # Per bucket, three bits for each of its ids. Most ids are new, and then need no walk.
+    marks: NDArray[np.uint16]
     first: int  # the rows before it are forgotten
 
 

@@ -26,9 +26,8 @@ class Known(NamedTuple):
 
 
 class Sheets(NamedTuple):
-    entries: (
-        Numbering  # by document; each sheet has a span of the slots, which keeps its lookups in the cache
-    )
+    # By document. Each sheet has a span of the slots, which keeps its lookups in the cache.
+    entries: Numbering
     grades: Floats
     standings: Ints
     times: Ints

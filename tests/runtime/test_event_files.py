@@ -2,7 +2,6 @@ import gzip
 import io
 import json
 import sys
-import tracemalloc
 
 import pytest
 import zstandard
@@ -11,6 +10,7 @@ from monitor.base.errors import UserError
 from tests.support.core import click, search
 from tests.support.dialects import as_lines
 from tests.support.files import read_files, write
+from tests.support.memory import with_peak_bytes
 
 EVENTS = [
     event
@@ -85,12 +85,7 @@ def test_a_huge_line_is_dropped_without_being_held(tmp_path):
         tmp_path / "log", zstandard.compress(LINES[:HALF]) + huge + zstandard.compress(b"\n" + LINES[HALF:])
     )
     read_files(write(tmp_path / "warm", LINES))
-    tracemalloc.start()
-    try:
-        read = read_files(path)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    read, peak = with_peak_bytes(lambda: read_files(path))
     assert ([reason for _, reason, _ in read.drops], read.report["searches"]) == (["too_large"], 4000)
     assert peak < 2**27
 
