@@ -2,7 +2,7 @@
 name: searchmon
 
 x-searchmon: &searchmon
-  image: searchmon:0.1.0
+  image: searchmon:0.2.0
   pull_policy: never
   restart: unless-stopped
   read_only: true

@@ -7,4 +7,4 @@ configMapGenerator:
     files: [searchmon.toml]
 images:
   - name: searchmon
-    newTag: 0.1.0
+    newTag: 0.2.0
