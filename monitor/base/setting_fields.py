@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, dataclass_transform
 
 from monitor.base.errors import did_you_mean
-from monitor.base.times import parse_duration
+from monitor.base.times import format_duration, parse_duration
 
 Parser = Callable[[Any], Any]
+T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +46,12 @@ def setting(
     )
 
 
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def settings_group(group: type[T]) -> type[T]:
+    """Mark a base class of `Settings`. It gets no methods of its own, as making them slows every start."""
+    return dataclasses.dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)(group)
+
+
 def specs(group: type) -> dict[str, Spec]:
     return {field.name: field.metadata["spec"] for field in dataclasses.fields(group)}
 
@@ -57,6 +64,16 @@ def text(written: Any) -> str:
 
 def duration(written: Any) -> int:
     return parse_duration(str(written))
+
+
+def duration_from(least: int) -> Callable[[Any], int]:
+    def parse(written: Any) -> int:
+        if (length := duration(written)) < least:
+            raise ValueError(f'"{written}" is shorter than {format_duration(least)}')
+        return length
+
+    parse.__name__ = duration.__name__
+    return parse
 
 
 def count(written: Any) -> int:

@@ -3,13 +3,13 @@
 import shlex
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, make_dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from monitor import features
 from monitor.base.errors import SettingError, did_you_mean
-from monitor.base.setting_fields import specs
+from monitor.base.setting_fields import settings_group, specs
 from monitor.settings.core import TOTAL, CoreSettings, LiveSettings
 from monitor.settings.engines import EngineSettings
 from monitor.settings.group import GroupSettings
@@ -25,7 +25,7 @@ CONFIG_VARIABLE = f"{PREFIX}CONFIG"
 FEATURE_SCORING: list[type] = features.provided("settings", "SCORING")
 FEATURE_SERVICE: list[type] = features.provided("settings", "SERVICE")
 
-Group = TypeVar("Group")
+T = TypeVar("T")
 
 if TYPE_CHECKING:
 
@@ -33,8 +33,8 @@ if TYPE_CHECKING:
         """Its fields depend on FEATURES; `Settings.section` gives them their types."""
 
 else:
-    _FeatureSettings = make_dataclass(
-        "_FeatureSettings", (), bases=(*FEATURE_SCORING, *FEATURE_SERVICE)[::-1], frozen=True, kw_only=True
+    _FeatureSettings = settings_group(
+        type("_FeatureSettings", (*FEATURE_SCORING, *FEATURE_SERVICE)[::-1], {})
     )
 
 
@@ -63,14 +63,14 @@ class Settings(
         >>> Settings.of(feedback_window="1m").hold
         90000
         """
-        return cls(**_convert(written, "{}"))
+        return cls(**_convert(written))
 
     @property
     def model_id(self) -> str | None:
         """Names the source of the basis `model`, whose sums go with it. None where there is no such basis."""
         return "files" if self.model_judgments else self.judge_id
 
-    def section(self, group: type[Group]) -> Group:
+    def section(self, group: type[T]) -> T:
         """These settings, typed as one feature's group of them."""
         assert isinstance(self, group), f"{group.__name__} belongs to no feature in FEATURES"
         return self
@@ -81,9 +81,7 @@ SPECS = specs(Settings)
 
 def load(options: Mapping[str, Any], config: str | None, environment: Mapping[str, str]) -> Settings:
     config = config or environment.get(CONFIG_VARIABLE)
-    values = (
-        _convert(_read_toml(config), config.replace("{", "{{").replace("}", "}}") + ": {}") if config else {}
-    )
+    values = _convert(_read_toml(config), f"{config}: ") if config else {}
     values |= _from_environment(environment)
     for name, written in options.items():
         values[name] = _parse(name, written, f"--{name.replace('_', '-')}")
@@ -99,16 +97,15 @@ def _read_toml(path: str) -> dict[str, Any]:
         raise SettingError(f"{path}: not valid TOML: {error}") from None
 
 
-def _convert(written: Mapping[str, Any], place: str) -> dict[str, Any]:
+def _convert(written: Mapping[str, Any], source: str = "") -> dict[str, Any]:
     values = {}
     for key, value in written.items():
-        name = key.replace("-", "_")
-        name = name if name in SPECS else _singular(name)
+        name, place = _singular(key.replace("-", "_")), source + key
         if name not in SPECS:
-            raise SettingError(f"{place.format(key)}: unknown setting{did_you_mean(key, SPECS)}")
+            raise SettingError(f"{place}: unknown setting{did_you_mean(key, SPECS)}")
         if name in values:
-            raise SettingError(f"{place.format(key)}: {name} is already set under another spelling")
-        values[name] = _parse(name, value, place.format(key))
+            raise SettingError(f"{place}: {name} is already set under another spelling")
+        values[name] = _parse(name, value, place)
     return values
 
 
@@ -117,9 +114,7 @@ def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
     for variable, written in environment.items():
         if not variable.startswith(PREFIX) or variable == CONFIG_VARIABLE or not written:
             continue
-        name = variable.removeprefix(PREFIX).lower()
-        name = name if name in SPECS else _singular(name)
-        if name in SPECS:
+        if (name := _singular(variable.removeprefix(PREFIX).lower())) in SPECS:
             values[name] = _parse(name, written, variable, words=True)
         elif not _set_by_kubernetes(variable):
             known = [PREFIX + name.upper() for name in SPECS]
@@ -130,7 +125,7 @@ def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
 def _singular(name: str) -> str:
     """The setting that a plural stands for: a repeated one such as `measure` may be written `measures`."""
     spec = SPECS.get(name.removesuffix("s"))
-    return name.removesuffix("s") if spec and spec.repeated else name
+    return name.removesuffix("s") if name not in SPECS and spec and spec.repeated else name
 
 
 def _set_by_kubernetes(variable: str) -> bool:

@@ -1,11 +1,19 @@
 """Settings of the join, the measures and the segments, shared by `serve`, `report` and the Python API."""
 
 import re
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from monitor.base.errors import did_you_mean
-from monitor.base.setting_fields import assignment, count, duration, number, setting, text
+from monitor.base.setting_fields import (
+    assignment,
+    count,
+    duration,
+    duration_from,
+    number,
+    setting,
+    settings_group,
+    text,
+)
 from monitor.base.times import MINUTE, SECOND
 
 DEFAULT_MEASURES = (
@@ -36,9 +44,7 @@ def split_basis(written: str) -> tuple[str | None, str]:
 
 
 def _window(written: Any) -> Window:
-    if (length := duration(written)) < SECOND:
-        raise ValueError(f'"{written}" is shorter than 1s')
-    return Window(str(written).strip(), length)
+    return Window(str(written).strip(), duration_from(SECOND)(written))
 
 
 def _keys(written: Any) -> tuple[str, ...]:
@@ -65,7 +71,7 @@ def _exclusion(written: Any) -> tuple[str, str]:
     return field, pattern
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class CoreSettings:
     measure: tuple[str, ...] = setting(
         DEFAULT_MEASURES, text, "A measure to compute; see `searchmon measures`.",
@@ -132,7 +138,7 @@ class CoreSettings:
         return frozenset(key for keys in self.by for key in keys) | {field for field, _ in self.exclude}
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class LiveSettings:
     """Windows, and the bounds that keep a running service's memory and series in check."""
 

@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from monitor.base.errors import SettingError, did_you_mean
-from monitor.base.setting_fields import choice, count, duration, number, setting, specs, text
+from monitor.base.setting_fields import (
+    choice,
+    count,
+    duration_from,
+    number,
+    setting,
+    settings_group,
+    specs,
+    text,
+)
 
 KINDS = ("opensearch", "elasticsearch", "solr", "meilisearch", "http")
 
@@ -34,17 +43,13 @@ def _rate(written: Any) -> float:
     return rate
 
 
-def _timeout(written: Any) -> int:
-    if not (timeout := duration(written)):
-        raise ValueError("it must be longer than 0s")
-    return timeout
-
-
 _text = text  # `Engine` has a field of that name
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Engine:
+    """One `[[engine]]` table. It has no repr, since its URL and headers may hold a key."""
+
     name: str = setting(None, _text, "What commands, metrics and alarms call it.")
     kind: str = setting(None, choice(*KINDS), f"One of {', '.join(KINDS)}.")
     url: str = setting(None, _url, "The index, the core or the whole endpoint. It may hold `{{query}}`.")
@@ -64,7 +69,7 @@ class Engine:
     ca_file: str | None = setting(None, _text, "PEM certificates to trust, in place of the system's.")
     concurrency: int = setting(4, count, "The most requests under way at once.")
     rate: float | None = setting(None, _rate, "The most requests a second: 100 in `serve`, else 2,000.")
-    timeout: int = setting("10s", _timeout, "How long one attempt may take.")
+    timeout: int = setting("10s", duration_from(1), "How long one attempt may take.")
     max_reply_bytes: int = setting(16 * 2**20, count, "The largest answer, after decompression.")
 
 
@@ -86,7 +91,7 @@ def _engine(written: Any) -> Engine:
     return Engine(**values)
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class EngineSettings:
     engine: tuple[Engine, ...] = setting(
         (), _engine, "A search engine to ask.", metavar="TABLE", repeated=True, option=False

@@ -1,10 +1,9 @@
 """Settings of a worker group."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
-from monitor.base.setting_fields import choice, count, setting, switch, text
+from monitor.base.setting_fields import choice, count, setting, settings_group, switch, text
 
 
 def _group_name(written: Any) -> str:
@@ -13,7 +12,7 @@ def _group_name(written: Any) -> str:
     return name
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class GroupSettings:
     role: str = setting(
         "all", choice("all", "worker", "reporter"), "Do everything, or one part of the work of a --group."

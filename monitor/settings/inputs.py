@@ -1,10 +1,16 @@
 """Settings that say how events and judgments are written."""
 
 import re
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from monitor.base.setting_fields import assignment, choice, number, setting, text
+from monitor.base.setting_fields import (
+    assignment,
+    choice,
+    number,
+    setting,
+    settings_group,
+    text,
+)
 from monitor.settings.mapping import Refining, Rule, refining, rules
 
 AUTO = "auto"
@@ -57,7 +63,7 @@ def _column(written: Any) -> tuple[str, str]:
     return choice("query", "document", "grade")(role), name
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class InputSettings:
     judgments: tuple[JudgmentFile, ...] = setting(
         (), _judgment_file, "A file of judgments. FILE@KEY=VALUE limits them to a segment.",

@@ -1,13 +1,12 @@
 """Settings of the model that grades results, and of the basis `model`."""
 
 import hashlib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from monitor.base.setting_fields import count, duration, number, setting, text
-from monitor.settings.service import secret_text
+from monitor.base.setting_fields import count, duration_from, number, setting, settings_group, text
+from monitor.settings.secrets import secret_text
 
 # The scale, as both the model and the people who check it are told.
 SCALE = (
@@ -41,28 +40,28 @@ def _prompt(written: Any) -> str:
         raise ValueError(f"{written} is empty, or is not UTF-8 text") from None
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class ModelGradeSettings:
     model_judgments: tuple[str, ...] = setting(
         (), text, "A file of a model's grades, for the basis `model`.", metavar="FILE", repeated=True
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class AuditSettings:
     audit: str | None = setting(
         None, text, "The file of `judgments sample`, rated by people, to check the model by.", metavar="FILE"
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class DocumentSettings:
     documents: tuple[str, ...] = setting(
         (), text, "A table of documents, with an `id` and fields of text.", metavar="FILE", repeated=True
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class JudgeSettings(DocumentSettings):
     judge_model: str | None = setting(
         None, text, "The model that grades. Without --judge-url, a cross-encoder that is run here.",
@@ -78,7 +77,7 @@ class JudgeSettings(DocumentSettings):
     )  # fmt: skip
     judge_concurrency: int = setting(4, count, "The most requests to the judge at once.")
     judge_rate: int = setting(3000, count, "The most requests to the judge in a minute.")
-    judge_timeout: int = setting("1m", duration, "How long to wait for one grade.")
+    judge_timeout: int = setting("1m", duration_from(1), "How long to wait for one grade.")
 
     @property
     def judge_id(self) -> str | None:
@@ -95,7 +94,7 @@ def _share(written: Any) -> float:
     return share
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class LiveJudgeSettings:
     judge_budget: int = setting(5000, count, "The most pairs that the judge is asked about in a day (UTC).")
     judge_sample: float | None = setting(

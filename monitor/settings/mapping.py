@@ -11,6 +11,7 @@ from monitor.base.setting_fields import choice, count, text
 
 _SEARCH = "search_id timestamp query user_id results result_count offset page page_size latency_ms "
 _SEARCH += "interleaving randomized"
+# By type of event: the keys that hold paths, the other keys, and groups of keys of which one is needed.
 _PATHS = {
     "search": _SEARCH,
     "query": _SEARCH,
@@ -179,16 +180,17 @@ def _as_list(written: Any) -> list[Any]:
 
 
 def _path(key: str, written: Any) -> str:
-    fault = "it is no text"
-    if not isinstance(written, str) or not (
-        is_plain(written) or not (fault := _jmespath_fault(written) or "")
-    ):
+    if isinstance(written, str):
+        fault = None if is_plain(written) else _jmespath_fault(written)
+    else:
+        fault = "it is no text"
+    if fault is not None:
         example = "hits[].id" if key == "results" else "context.id"
         raise ValueError(
             f'`{key}`: expected a column, or a path such as "{example}", or JMESPath, '
             f"got {written!r}: {fault}"
         )
-    return written
+    return str(written)
 
 
 def _table(rule: Mapping[str, Any], key: str) -> dict[str, Any]:

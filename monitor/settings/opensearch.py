@@ -1,10 +1,9 @@
 """Settings for reading events from indexes of OpenSearch or Elasticsearch."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from monitor.base.setting_fields import setting, text
-from monitor.settings.service import read_secret, secret_text, server_url
+from monitor.base.setting_fields import setting, settings_group, text
+from monitor.settings.secrets import read_secret, secret_text, server_url
 
 
 def _index(written: Any) -> str:
@@ -13,7 +12,7 @@ def _index(written: Any) -> str:
     return name
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class OpenSearchSettings:
     opensearch: str | None = setting(
         None, server_url, "Read events from this OpenSearch or Elasticsearch.", metavar="URL"

@@ -1,9 +1,8 @@
 """Settings of what `searchmon report` prints."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from monitor.base.setting_fields import choice, number, setting, switch, text
+from monitor.base.setting_fields import choice, number, setting, settings_group, switch, text
 from monitor.base.times import parse_time
 from monitor.settings.core import split_basis
 
@@ -23,7 +22,7 @@ def _gate(written: Any) -> Gate:
     return Gate(*split_basis(name), number(least))
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class ReportSettings:
     format: str = setting("table", choice("table", "json", "csv", "html"), "How to print the report.")
     per_query: bool = setting(False, switch, "List the queries, by traffic times shortfall.")

@@ -1,13 +1,19 @@
 """Settings of the running service: Kafka, HTTP and the state folder."""
 
 import re
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
-from monitor.base.errors import SettingError
-from monitor.base.setting_fields import assignment, choice, count, duration, setting, switch, text
+from monitor.base.setting_fields import (
+    assignment,
+    choice,
+    count,
+    duration,
+    setting,
+    settings_group,
+    switch,
+    text,
+)
+from monitor.settings.secrets import read_secret, secret_text, server_url
 
 _ADDRESS = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]*)):(\d{1,5})", re.ASCII)
 _TOPIC = re.compile(r"[\w.-]{1,249}", re.ASCII)
@@ -40,45 +46,15 @@ def _topic(written: Any) -> str:
     return name
 
 
-def server_url(written: Any) -> str:
-    """The messages do not repeat the URL, which may hold a password."""
-    parts = urlsplit(written if isinstance(written, str) else "")
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError("expected a URL that starts with http:// or https://")
-    if "@" in parts.netloc:
-        raise ValueError("a URL must not hold a login; the user and the password have settings of their own")
-    return parts.geturl()
-
-
-def secret_text(written: Any) -> str:
-    """Parses a secret. Unlike `text`, its error message does not repeat the value."""
-    if not isinstance(written, str) or not written.strip():
-        raise ValueError("expected text")
-    return written
-
-
-def read_secret(name: str, value: str | None, path: str | None) -> str | None:
-    if path is None:
-        return value
-    if value is not None:
-        raise SettingError(f"{name} and {name}_file are both set; keep one")
-    try:
-        return secret_text(Path(path).read_text(encoding="utf-8-sig").rstrip("\r\n"))
-    except OSError as error:
-        raise SettingError(f"{name}_file: {path}: {error.strerror}") from None
-    except ValueError:
-        raise SettingError(f"{name}_file: {path} is empty, or is not UTF-8 text") from None
-
-
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class ListenSettings:
-    listen: Address = setting(  # noqa: RUF009
+    listen: Address = setting(
         "127.0.0.1:9770", _address, "Where to serve HTTP. Any address but loopback needs a token.",
         metavar="HOST:PORT",
     )  # fmt: skip
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class HttpSettings(ListenSettings):
     token: str | None = setting(
         None, secret_text, "Guards all but /metrics and the health checks.", secret=True
@@ -102,7 +78,7 @@ class HttpSettings(ListenSettings):
         return token and token.strip()
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class KafkaSettings:
     kafka: str | None = setting(None, _brokers, "Kafka brokers, joined by commas.", metavar="HOST:PORT")
     topic: tuple[str, ...] = setting((), _topic, "A topic to read.", metavar="NAME", repeated=True)
@@ -163,7 +139,7 @@ class KafkaSettings:
         return read_secret("kafka_password", self.kafka_password, self.kafka_password_file)
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class ServiceSettings(HttpSettings, KafkaSettings):
     state_dir: str | None = setting(
         None, text, "Where to keep state. Default: a folder per port in the user's state folder.",

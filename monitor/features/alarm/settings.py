@@ -1,9 +1,8 @@
 """Settings of the regression alarm."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from monitor.base.setting_fields import count, duration, setting, text
+from monitor.base.setting_fields import count, duration, setting, settings_group, text
 from monitor.base.times import HOUR
 
 DEFAULT_ALARMS = ("clicks:RR", "judgments:nDCG@10")
@@ -22,7 +21,7 @@ def _baselines(written: Any) -> int:
     return most
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class AlarmSettings:
     alarm: tuple[str, ...] = setting(
         DEFAULT_ALARMS, text, "A measure to watch for drops; without a basis, on all. `none` turns it off.",

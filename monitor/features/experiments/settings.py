@@ -1,9 +1,8 @@
 """Settings of A/B tests and interleaving."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from monitor.base.setting_fields import assignment, duration, number, setting, text
+from monitor.base.setting_fields import assignment, duration, number, setting, settings_group, text
 from monitor.base.times import HOUR
 
 
@@ -40,7 +39,7 @@ def _idle(written: Any) -> int:
     return length
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class ExperimentSettings:
     experiment_measure: tuple[str, ...] = setting(
         ("RR",), text, "A measure that decides A/B tests: on clicks, or as in judgments:nDCG@10.",

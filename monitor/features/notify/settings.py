@@ -1,10 +1,9 @@
 """The settings of messages."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from monitor.base.setting_fields import setting, text
-from monitor.settings.service import read_secret, secret_text, server_url
+from monitor.base.setting_fields import setting, settings_group, text
+from monitor.settings.secrets import read_secret, secret_text, server_url
 
 
 def _page_url(written: Any) -> str:
@@ -13,7 +12,7 @@ def _page_url(written: Any) -> str:
     return server_url(written).rstrip("/")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class NotifySettings:
     notify_url: str | None = setting(
         None, secret_text, "A webhook, such as Slack's, that is told when an incident starts and ends.",

@@ -1,21 +1,12 @@
 """The settings of scheduled probes."""
 
-from dataclasses import dataclass
-from typing import Any
-
-from monitor.base.setting_fields import duration, setting
+from monitor.base.setting_fields import duration_from, setting, settings_group
 from monitor.base.times import SECOND
 
 
-def _interval(written: Any) -> int:
-    if (length := duration(written)) < SECOND:
-        raise ValueError(f'"{written}" is shorter than 1s')
-    return length
-
-
-@dataclass(frozen=True, kw_only=True)
+@settings_group
 class ProbeSettings:
-    probe_every: int = setting("15m", _interval, "How often to probe each engine.", metavar="DURATION")
+    probe_every: int = setting("15m", duration_from(SECOND), "How often to probe each engine.")
 
 
 SERVICE = ProbeSettings

@@ -10,7 +10,7 @@ import msgspec
 from monitor.judgments.model.port import TOP_GRADE, Answer, JudgeStopped, Question
 from monitor.settings import Settings
 from monitor.settings.judge import PROMPT
-from monitor.settings.service import read_secret
+from monitor.settings.secrets import read_secret
 from monitor.sources.engines.client import Client, Limits, Request, RequestFailed
 
 _GRADES = list(range(TOP_GRADE + 1))

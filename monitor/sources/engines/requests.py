@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from monitor.settings.engines import Engine
-from monitor.settings.service import read_secret
+from monitor.settings.secrets import read_secret
 from monitor.sources.engines.client import Request
 from monitor.sources.engines.kinds import KINDS
 
