@@ -12,11 +12,12 @@ from unittest import mock
 from benchmarks import scrape
 from benchmarks.harness import REPEATS, WORK, cpu_seconds, peers_log, table
 from benchmarks.service import served
-from monitor.cli.reporting import score_files
+from monitor.cli.scoring import score_files
 from monitor.features.findings.analysis import Findings
 from monitor.features.findings.observer import SymptomsObserver
 from monitor.features.queries.worst import WorstQueries
 from monitor.features.queries.worst_observer import WorstObserver
+from monitor.runtime.event_files import load_judgments
 from monitor.runtime.offline import Offline
 from monitor.settings import Settings
 
@@ -70,7 +71,8 @@ def _share(events: Path, judgments: Path) -> list[float]:
         return call
 
     def report() -> None:
-        score_files([str(events)], settings, Offline(settings, 0)).report()
+        load_judgments(offline := Offline(settings, 0), settings, [str(events)])
+        score_files([str(events)], settings, offline).report()
 
     report()
     with contextlib.ExitStack() as patches:

@@ -1,1 +1,1 @@
-"""The Python API: `evaluate` for rankings, `report` for events, and `Metric` for river."""
+"""The Python API: `evaluate` for rankings, `report` for events, `compare`, and `Metric` for river."""

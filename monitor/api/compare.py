@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from monitor.api.events import File, paths_as_text
-from monitor.api.judgments import Ranking, as_text, best_first, by_own_index, ids_of
+from monitor.api.events import File, settings_of
+from monitor.api.inputs import Ranking, by_own_index, grades_by_id, id_text, ids_of
 from monitor.base.errors import UserError
 from monitor.core.scoring.layout import Record
 from monitor.events.model import Judgment
-from monitor.runtime.sides import Source, compare_sides
-from monitor.settings import Settings
+from monitor.runtime.sides import SideSource, compare_sides
 
 # An engine's name, the path of a run or of events, or a ranking by query.
 Ranker: TypeAlias = File | Mapping[Any, Ranking]
@@ -51,11 +50,11 @@ def compare(baseline: Ranker, *candidates: Ranker, **settings: Any) -> Compariso
     if isinstance(by_query := by_own_index(settings.get("judgments")), Mapping):
         del settings["judgments"]
         grades = [
-            Judgment(doc, grade, as_text(query))
+            Judgment(doc, grade, id_text(query))
             for query, own in by_query.items()
-            for doc, grade in best_first(query, own).items()
+            for doc, grade in grades_by_id(query, own).items()
         ]
-    chosen = Settings.of(**{name: paths_as_text(value) for name, value in settings.items()})
+    chosen = settings_of(settings)
     dropped: list[str] = []
 
     def on_drop(place: str, reason: str, cause: str) -> None:
@@ -70,11 +69,11 @@ def compare(baseline: Ranker, *candidates: Ranker, **settings: Any) -> Compariso
     )
 
 
-def _source(ranker: Ranker) -> Source:
+def _source(ranker: Ranker) -> SideSource:
     if isinstance(ranker, str | os.PathLike):
         return os.fspath(ranker)
     if not isinstance(by_query := by_own_index(ranker), Mapping):
         raise UserError(
             f"expected an engine's name, a path or rankings by query; got a {type(ranker).__name__}"
         )
-    return {as_text(query): ids_of(ranking) for query, ranking in by_query.items()}
+    return {id_text(query): ids_of(ranking) for query, ranking in by_query.items()}

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.api.judgments import Grades, Judgments, Ranking, by_own_index
-from monitor.api.sums import Sums
+from monitor.api.inputs import Grades, Ranking, by_own_index, id_text
+from monitor.api.judgments import Judgments
+from monitor.api.sums import MeasureSums
 from monitor.base.arrays import Floats, Ints
 from monitor.base.errors import SettingError, UserError
 from monitor.core.scoring.layout import Record, rounded
@@ -70,7 +71,9 @@ def evaluate(
     return Evaluation(scores, queries, per_query)
 
 
-def _sums(measures: Iterable[str] | str | None, basis: Basis, collection_size: int | None) -> dict[str, Sums]:
+def _sums(
+    measures: Iterable[str] | str | None, basis: Basis, collection_size: int | None
+) -> dict[str, MeasureSums]:
     if measures is None:
         defaults = map(parse_measure, DEFAULT_MEASURES)
         measures = [
@@ -82,14 +85,14 @@ def _sums(measures: Iterable[str] | str | None, basis: Basis, collection_size: i
     for name in names:
         if parse_measure(name).kind == "behaviour":
             raise SettingError(f'measure "{name}" is about searches, not rankings; use `report` or `Metric`')
-    return {name: Sums(name, basis, collection_size) for name in names}
+    return {name: MeasureSums(name, basis, collection_size) for name in names}
 
 
 def _pools_by_id(queries: Sequence[Any], judgments: Judgments) -> Ints:
     """For each query, the index of its pool (its judged documents); `len(judgments)` where it has none."""
     if judgments.by_query is None:
         raise UserError("the rankings are by query id, so the judgments must be too")
-    pool = np.array([judgments.by_query.get(str(query), len(judgments)) for query in queries], np.int64)
+    pool = np.array([judgments.by_query.get(id_text(query), len(judgments)) for query in queries], np.int64)
     if queries and len(judgments) and (pool == len(judgments)).all():
         example = next(iter(judgments.by_query))
         raise UserError(

@@ -19,8 +19,7 @@ from monitor.core.columns.decoder import PIECE_RECORDS
 from monitor.core.scoring.layout import Record
 from monitor.events.model import Parsed, Refused
 from monitor.formats.registry import format_for
-from monitor.judgments.files import JudgmentFiles
-from monitor.runtime.event_files import read_event_files
+from monitor.runtime.event_files import load_judgments, read_event_files
 from monitor.runtime.offline import BATCH_BYTES, Offline
 from monitor.settings import Settings
 
@@ -64,12 +63,12 @@ def report(events: Iterable[Event] | File, **settings: Any) -> Report:
     >>> report([search, '{"type":"click","search_id":1,"doc_id":"d1"}'], measures=["RR"]).scores[0]["value"]
     0.5
     """
-    chosen = Settings.of(**{name: paths_as_text(value) for name, value in settings.items()})
+    chosen = settings_of(settings)
     if chosen.fail_under:
         raise SettingError("fail_under sets the command's exit code; here, compare `Report.scores` yourself")
     offline = Offline(chosen, time.time_ns() // 10**6)
-    offline.set_judgments((judged := JudgmentFiles(chosen)).load())
-    offline.worker.frequent.declare(judged.topics.texts.values())
+    paths = [os.fspath(events)] if isinstance(events, str | os.PathLike) else []
+    load_judgments(offline, chosen, paths)
     rejected: list[Rejection] = []
 
     def on_drop(place: str, reason: str, cause: str) -> None:
@@ -77,7 +76,7 @@ def report(events: Iterable[Event] | File, **settings: Any) -> Report:
             rejected.append(Rejection(place, reason, cause))
 
     if isinstance(events, str | os.PathLike):
-        read_event_files([os.fspath(events)], chosen, offline, on_drop, lambda share: None)
+        read_event_files(paths, chosen, offline, on_drop, lambda share: None)
     elif isinstance(events, Mapping | bytes) or hasattr(events, "columns"):
         raise UserError(f"expected events, each a dict or a line, got one {type(events).__name__}")
     else:
@@ -148,10 +147,15 @@ def _plain(value: Any) -> Any:
     raise TypeError(type(value))
 
 
-def paths_as_text(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [paths_as_text(item) for item in value]
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+def settings_of(written: Mapping[str, Any]) -> Settings:
+    """Settings from a caller's keyword arguments, in which a path may be a `Path`."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    return Settings.of(**{name: plain(value) for name, value in written.items()})
 
 
 _ENCODER = msgspec.json.Encoder(enc_hook=_plain)

@@ -1,43 +1,31 @@
 """Holds the grades that a caller of the Python API gives, and looks up ranked documents in them."""
 
 import itertools
-import math
-import numbers
-import operator
 import re
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.api.inputs import (
+    EXPECTED_IDS,
+    Grades,
+    Ranking,
+    by_own_index,
+    check_first_ids,
+    grades_by_id,
+    id_text,
+    in_order,
+)
 from monitor.base.arrays import Floats, Hashes, Ints
 from monitor.base.errors import UserError
 from monitor.base.jit import kernel, step, work
 from monitor.measures.rankings import Basis, Rankings
 
-T = TypeVar("T")
-
-# Document ids, which are strings or integers, best first; or a score per id, as in a TREC run.
-Ranking: TypeAlias = Sequence[str | int] | NDArray[Any] | Mapping[Any, float]
-# A grade per document id; or the relevant ids, which get grade 1.
-Grades: TypeAlias = Mapping[Any, float] | Collection[str | int]
-
-_PADDING = -1  # ends a short row of an integer array, as vector indexes do
-_IDS = "a ranking holds document ids, which are strings or integers"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}").fullmatch
 _SLOTS_PER_KEY = 8  # a table this empty makes a miss cost one predictable branch
-
-
-def by_own_index(values: T) -> T | dict[Any, Any]:
-    """A pandas Series that is indexed by query, as a dict. Anything else is returned as it is."""
-    index: Any = getattr(values, "index", None)
-    if not hasattr(index, "is_unique") or type(index).__name__ == "RangeIndex":
-        return values
-    if not index.is_unique:
-        raise UserError("the index of a Series names its queries, so it must not repeat; or pass a list")
-    return dict(zip(index, values, strict=True))  # type: ignore[call-overload]
 
 
 class Judgments:
@@ -46,10 +34,12 @@ class Judgments:
     def __init__(self, grades: Iterable[Grades] | Mapping[Any, Grades]) -> None:
         grades = by_own_index(grades)
         self.by_query = (
-            {str(query): pool for pool, query in enumerate(grades)} if isinstance(grades, Mapping) else None
+            {id_text(query): pool for pool, query in enumerate(grades)}
+            if isinstance(grades, Mapping)
+            else None
         )
         queries = grades.items() if isinstance(grades, Mapping) else enumerate(grades)
-        pools = [best_first(query, of_query) for query, of_query in queries]
+        pools = [grades_by_id(query, of_query) for query, of_query in queries]
         self._docs = list(itertools.chain(*pools))
         self._sizes = np.array([*map(len, pools), 0])  # the last pool serves queries without grades
         self._starts = np.append(0, self._sizes.cumsum())
@@ -81,29 +71,6 @@ class Judgments:
         )  # fmt: skip
 
 
-def best_first(query: object, grades: Grades) -> dict[str, float]:
-    if not isinstance(grades, Mapping):
-        # A pandas Series has `items`, and could mean either form.
-        if isinstance(grades, str) or not isinstance(grades, Collection) or hasattr(grades, "items"):
-            kind = type(grades).__name__
-            raise UserError(f"query {query!r}: expected a dict of grades or a set of ids, got a {kind}")
-        return dict.fromkeys(map(as_text, grades), 1.0)
-    by_id = {}
-    for doc, grade in grades.items():
-        try:
-            value = by_id[as_text(doc)] = float(grade)
-        except (TypeError, ValueError, OverflowError):
-            value = math.nan
-        if not math.isfinite(value):
-            raise UserError(f"query {query!r}, document {doc!r}: the grade {grade!r} is not a finite number")
-    return dict(sorted(by_id.items(), key=operator.itemgetter(1), reverse=True))
-
-
-def as_text(doc: object) -> str:
-    # pandas turns a column of integers into floats as soon as one is missing.
-    return str(int(doc) if isinstance(doc, float) and doc.is_integer() else doc)
-
-
 def _two_keys_each(docs: Sequence[str]) -> Hashes:
     """Hash each id as text and as an integer, so that 7 and "7" are one id.
 
@@ -121,55 +88,13 @@ def _keys_of(rankings: Sequence[Ranking] | NDArray[Any]) -> tuple[Ints, Hashes]:
         docs = np.ascontiguousarray(rankings, np.int64).reshape(-1)
         if docs.view(np.uint64).max(initial=0) < sys.hash_info.modulus:  # each is its own hash
             return np.full(len(rankings), rankings.shape[1]), docs
-    rows = [_in_order(ranking) for ranking in rankings]
+    rows = [in_order(ranking) for ranking in rankings]
     length = np.fromiter(map(len, rows), np.int64)
-    _check_first_ids(rows)
+    check_first_ids(rows)
     try:
         return length, np.fromiter(map(hash, itertools.chain(*rows)), np.int64, length.sum())
     except TypeError as error:
-        raise UserError(f"{_IDS}: {error}") from None
-
-
-def ids_of(ranking: Ranking) -> list[str]:
-    """A ranking's ids as text, best first."""
-    ids = _in_order(ranking)
-    _check_first_ids([ids])
-    return [as_text(doc) for doc in ids]
-
-
-def _check_first_ids(rows: Iterable[Sequence[Any]]) -> None:
-    """Pairs of id and score, or scores alone, would match nothing and score 0."""
-    for first in (doc for row in rows for doc in itertools.islice(row, 1)):
-        if not isinstance(first, str | numbers.Integral) and not (
-            isinstance(first, float) and first.is_integer()
-        ):
-            raise UserError(f"{_IDS}; got {first!r:.80}")
-
-
-def _in_order(ranking: Ranking) -> Sequence[Any]:
-    if isinstance(ranking, Mapping):
-        return _by_score(ranking)
-    if isinstance(ranking, str | bytes | set | frozenset) or not isinstance(ranking, Collection):
-        raise UserError(f"a ranking is a list of document ids, best first; got {ranking!r:.80}")
-    if getattr(getattr(getattr(ranking, "index", None), "dtype", None), "kind", "i") not in "iu":
-        raise UserError("a Series by document id could hold ids or scores; pass a list, or `.to_dict()`")
-    if isinstance(ranking, np.ndarray):
-        return (ranking[ranking != _PADDING] if ranking.dtype.kind == "i" else ranking).tolist()  # type: ignore[no-any-return]
-    return ranking
-
-
-def _by_score(scores: Mapping[Any, float]) -> list[Any]:
-    """The ids in the order that trec_eval gives a run: by score, then by id as text, both descending."""
-    try:
-        values = np.fromiter(scores.values(), np.float64, len(scores))
-    except (TypeError, ValueError):
-        values = np.array([np.nan])
-    if np.isnan(values).any():
-        raise UserError(f"a ranking has a score that is not a number: {scores!r:.80}")
-    docs = list(scores)
-    if len(np.unique(values)) < len(values):
-        docs.sort(key=str, reverse=True)
-    return sorted(docs, key=scores.__getitem__, reverse=True)
+        raise UserError(f"{EXPECTED_IDS}: {error}") from None
 
 
 @step

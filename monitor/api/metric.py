@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from river import base, metrics
 
-from monitor.api.judgments import Grades, Judgments, Ranking
-from monitor.api.sums import Sums
+from monitor.api.inputs import Grades, Ranking
+from monitor.api.judgments import Judgments
+from monitor.api.sums import MeasureSums
 from monitor.measures.rankings import Basis, Behaviour
 from monitor.measures.tallies import Estimate
 from monitor.measures.top import Scope, Tops
@@ -31,7 +32,7 @@ class Metric(metrics.base.Metric[Grades, float | None]):
         self.measure = measure
         self.basis = basis
         self.collection_size = collection_size
-        self._sums = Sums(measure, basis, collection_size)
+        self._sums = MeasureSums(measure, basis, collection_size)
         # Exact, so that a reverted search leaves no trace however long a window rolls.
         self._totals = [Fraction()] * self._sums.width
 

@@ -13,7 +13,7 @@ from monitor.measures.weighted import needs_estimate
 from monitor.settings import Settings
 
 
-class Sums:
+class MeasureSums:
     def __init__(self, name: str, basis: Basis | None, collection_size: int | None) -> None:
         self.measure = parse_measure(name)
         self.basis = basis or self.measure.bases[0]

@@ -3,11 +3,21 @@
 from collections.abc import Iterable, Sequence
 
 from rich import box
-from rich.console import Group
+from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
 from monitor.base.plain import printable
+
+_WIDTH_OF_A_PIPE = 10_000
+
+
+def plain_console() -> Console:
+    """A console that takes no text for markup, and wraps no line in a pipe."""
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = _WIDTH_OF_A_PIPE
+    return console
 
 
 def table(

@@ -1,4 +1,8 @@
-"""The command line. Commands import what they run only when they run, so that help is quick."""
+"""The command line.
+
+Help must be quick, so a command is declared in one file, such as report.py, and imports the file that does
+its work, such as reporting.py, only when it runs.
+"""
 
 import logging
 import os

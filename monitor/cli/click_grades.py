@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.base.errors import UserError
 from monitor.base.spreadsheet import as_csv
-from monitor.cli.result_lists import ResultLists
+from monitor.cli.result_lists import ListsToGrade
 from monitor.core.join.rules import DIGEST_SHIFT
 from monitor.events.queries import normalise
 from monitor.features.position_bias.click_grades import ClickCounts, click_grades
@@ -17,7 +17,7 @@ from monitor.settings import Settings
 
 
 def print_click_grades(files: Sequence[str], settings: Settings, least_looks: float) -> None:
-    lists = ResultLists(files, settings, [counts := ClickCounts()]).lists
+    lists = ListsToGrade(files, settings, [counts := ClickCounts()]).lists
     found = click_grades(counts, least_looks)
     if not found.clicks:
         raise UserError("no click belongs to a result in a top ten, so there is nothing to make grades from")

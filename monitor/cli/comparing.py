@@ -8,8 +8,8 @@ import msgspec
 from monitor.base.errors import UserError
 from monitor.base.plain import printable
 from monitor.base.spreadsheet import as_csv
-from monitor.cli.comparison_text import html_page, notes, print_tables
-from monitor.cli.reporting import Drops
+from monitor.cli.comparison_tables import notes, print_tables, rows_of
+from monitor.cli.drops import DropLog
 from monitor.comparison.paired import FEWEST_DIFFERING
 from monitor.core.scoring.layout import Record
 from monitor.runtime.sides import compare_sides
@@ -17,16 +17,17 @@ from monitor.settings import Settings
 
 
 def print_comparison(sides: Sequence[str], settings: Settings, output: str, fail_if_worse: bool) -> None:
-    drops = Drops()
+    drops = DropLog()
     try:
         report = compare_sides(sides, settings, drops.add)
     finally:
-        for line in drops.lines():
-            click.echo(printable(line), err=True)
+        drops.print()
     rows = report["comparisons"]
     if output == "table":
         print_tables(report)
     elif output == "html":
+        from monitor.cli.comparison_html import html_page  # the page's assets bring the web server
+
         click.echo(html_page(report).encode())
     else:
         for line in (line for pair in report["pairs"] for line in notes(report, pair)):
@@ -40,10 +41,10 @@ def print_comparison(sides: Sequence[str], settings: Settings, output: str, fail
 
 
 def _failures(report: Record) -> list[str]:
-    """A gate that could not have failed must not pass."""
+    """Why the gate fails: a candidate is worse, or has too few judged queries to be found worse."""
     failures = []
     for pair in report["pairs"]:
-        rows = [row for row in report["comparisons"] if row["candidate"] == pair["candidate"]]
+        rows = rows_of(report, pair)
         most = max((row["wins"] + row["losses"] + row["ties"] for row in rows), default=0)
         if worse := [f"{row['measure']} on {row['basis']}" for row in rows if row["verdict"] == "worse"]:
             failures.append(f"{pair['candidate']} is worse than {pair['baseline']}: {', '.join(worse)}")

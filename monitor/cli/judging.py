@@ -12,7 +12,7 @@ import platformdirs
 
 from monitor.base.errors import UserError
 from monitor.base.spreadsheet import as_csv
-from monitor.cli.result_lists import Pair, ResultLists
+from monitor.cli.result_lists import ListsToGrade, QueryDoc
 from monitor.comparison.lists import Lists
 from monitor.judgments.model.judge import Judge
 from monitor.judgments.model.port import JudgeStopped, Question
@@ -23,13 +23,12 @@ _SECONDS_BETWEEN_LINES = 30  # of progress, where there is no terminal
 
 
 def print_grades(sources: Sequence[str], settings: Settings, limit: int) -> None:
-    """Every grade that is known is printed, also after a failure, so the last output is always whole."""
+    """Prints every known grade, also after a failure, so that a later output can replace an earlier one."""
     cache = settings.judge_cache or platformdirs.user_cache_path("searchmon") / "grades.sqlite"
     with contextlib.closing(Judge(settings, cache)) as judge:
-        shown = ResultLists(
-            sources, dataclasses.replace(settings, model_judgments=())
-        )  # which may be its output
-        if shown.by_number:
+        # The file of --model-judgments may be the one that this command is writing.
+        shown = ListsToGrade(sources, dataclasses.replace(settings, model_judgments=()))
+        if shown.queries_are_numbers:
             raise UserError("the runs name their queries by number; give their text with --topics-file")
         pairs = _most_seen(shown.lists)
         texts = shown.texts(pairs)
@@ -70,16 +69,17 @@ def print_grades(sources: Sequence[str], settings: Settings, limit: int) -> None
         raise UserError("the judge gave no grade at all")
 
 
-def _most_seen(lists: Lists) -> dict[Pair, int]:
-    """By the number of searches that show them. Ranks weigh alike, so that whole lists come together."""
-    seen: Counter[Pair] = Counter()
+def _most_seen(lists: Lists) -> dict[QueryDoc, int]:
+    """The pairs, those in most searches first. Ranks weigh alike, so that a list is graded whole."""
+    seen: Counter[QueryDoc] = Counter()
     for query in sorted(lists):
         for each in lists[query]:
             seen.update({(query, doc): each.searches for doc in each.top if doc})
     return dict(seen.most_common())
 
 
-def _covered(lists: Lists, grades: dict[Pair, int]) -> float:
+def _covered(lists: Lists, grades: dict[QueryDoc, int]) -> float:
+    """The share of the searches whose top results all have a grade."""
     every = [each for of_query in lists.values() for each in of_query]
     whole = (each for each in every if each.top and all((each.query, doc) in grades for doc in each.top))
     return sum(each.searches for each in whole) / sum(each.searches for each in every)

@@ -1,4 +1,4 @@
-"""The command `searchmon report`, which scores files. Its work is done in reporting.py."""
+"""The command `searchmon report`, which scores files."""
 
 import dataclasses
 import os

@@ -4,11 +4,8 @@ import os
 import time
 from collections.abc import Collection, Sequence
 
-import click
-
 from monitor.base.errors import UserError
-from monitor.base.plain import printable
-from monitor.cli.reporting import Drops
+from monitor.cli.drops import DropLog
 from monitor.comparison.searches import searches_of
 from monitor.core.scoring.scored import Observer
 from monitor.events.queries import normalise
@@ -19,10 +16,10 @@ from monitor.runtime.lists import Grading
 from monitor.runtime.sides import ask_engines, engines_among, judgments_for
 from monitor.settings import Settings
 
-Pair = tuple[str, str]  # a normalised query, and a document's id
+QueryDoc = tuple[str, str]  # a normalised query, and a document's id
 
 
-class ResultLists:
+class ListsToGrade:
     """Reads the files and asks the engines among `sources`. The `observers` see the same searches."""
 
     def __init__(
@@ -31,24 +28,24 @@ class ResultLists:
         engines, now = engines_among(sources, settings), time.time_ns() // 10**6
         self._settings, self._files = settings, [each for each in sources if each not in engines]
         self._from_engines: dict[str, str] = {}
-        judgments, judged = judgments_for(settings)
-        grading, drops = Grading(settings, judgments, now), Drops()
+        judgments, judged = judgments_for(settings, self._files)
+        grading, drops = Grading(settings, judgments, now), DropLog()
         grading.offline.worker.observers += observers
         queries = queries_to_ask(settings, judged) if engines else []
         for probe in ask_engines(engines, queries, settings, text="all") if engines else ():
             grading.add(searches_of(probe.whole().lists, now, settings.engines[probe.engine]))
             self._from_engines |= {doc: text_of(fields) for doc, fields in probe.fields.items()}
         read_event_files(self._files, settings, grading.offline, drops.add, lambda share: None)
-        for line in drops.lines():
-            click.echo(printable(line), err=True)
+        drops.print()
         self.lists = grading.finish()
         if not self.lists:
             raise UserError("found no search that has both a query and a result list")
-        self.by_number = grading.offline.of_runs and all(query.isdecimal() for query in self.lists)
+        # As in TREC runs without a topics file.
+        self.queries_are_numbers = grading.offline.of_runs and all(query.isdecimal() for query in self.lists)
 
-    def texts(self, pairs: Collection[Pair]) -> dict[Pair, str]:
-        """Those that have one: from `--documents`, else from the span that showed it, else from an engine."""
-        documents, in_spans = read_documents(self._settings, {doc for _, doc in pairs}), dict[Pair, str]()
+    def texts(self, pairs: Collection[QueryDoc]) -> dict[QueryDoc, str]:
+        """The text of each pair's document, if known: from `--documents`, else a span, else an engine."""
+        documents, in_spans = read_documents(self._settings, {doc for _, doc in pairs}), dict[QueryDoc, str]()
         for retrieval in read_retrievals([path for path in self._files if os.path.isfile(path)]):
             [query] = normalise([retrieval.query or ""]).texts()
             in_spans |= {

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.base.errors import SettingError, UserError
 from monitor.base.spreadsheet import as_csv
-from monitor.cli.result_lists import Pair, ResultLists
+from monitor.cli.result_lists import ListsToGrade, QueryDoc
 from monitor.features.judge.estimate import draw
 from monitor.settings import Settings
 from monitor.settings.judge import SCALE
@@ -17,7 +17,7 @@ from monitor.settings.judge import SCALE
 def print_sample(sources: Sequence[str], settings: Settings, limit: int, seed: int | None) -> None:
     if not settings.model_judgments:
         raise SettingError("a sample checks a model's grades; give them with --model-judgments")
-    shown, showings = ResultLists(sources, settings), Counter[Pair]()
+    shown, showings = ListsToGrade(sources, settings), Counter[QueryDoc]()
     for query in sorted(shown.lists):
         for each in shown.lists[query]:
             if "model" in each.grades:

@@ -5,14 +5,13 @@ import dataclasses
 import os
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import Any
 
 import click
 
 from monitor.base.errors import SettingError
 from monitor.base.setting_fields import Parser, assignment, count, duration, number
-from monitor.base.times import MINUTE, NEVER, SECOND, format_duration, parse_duration
+from monitor.base.times import MINUTE, NEVER, format_duration, parse_duration, parse_time
 from monitor.cli.options import Command, with_settings
 from monitor.settings import Settings, load
 from monitor.settings.service import ListenSettings
@@ -51,12 +50,11 @@ def _start(written: str) -> int:
         start = _now() - parse_duration(written)
     except ValueError:
         try:
-            moment = datetime.fromisoformat(written.upper())
+            start = parse_time(written.upper())
         except ValueError:
             raise ValueError(
                 f'expected a time (2025-01-06T09:00Z) or how long ago (26h), got "{written}"'
             ) from None
-        start = round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * SECOND)
     if start < 0:
         raise ValueError(f'"{written}" is before 1970')
     return start
@@ -114,7 +112,7 @@ def simulate(to: str, live: bool, start: int | None, **options: Any) -> None:
     )
     settings = load({}, None, os.environ)
     with contextlib.suppress(KeyboardInterrupt) if live else contextlib.nullcontext():
-        sinks.send(log.Feed(traffic) if live else log.chunks(traffic), to, settings, live=live)
+        sinks.send(log.LiveFeed(traffic) if live else log.chunks(traffic), to, settings, live=live)
 
 
 def _fault(

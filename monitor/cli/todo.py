@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import click
 import numpy as np
 
-from monitor.cli.reporting import checked_report, score_files
+from monitor.cli.scoring import checked_report, score_files
 from monitor.comparison.searches import searches_of
 from monitor.comparison.todo import todo_csv
 from monitor.core.scoring.scored import Forgetful, Scored
 from monitor.features.queries.unjudged import Sightings, add_lists, most_seen
 from monitor.features.queries.unjudged_observer import candidates, shown_lists
-from monitor.judgments.files import JudgmentFiles
 from monitor.judgments.queries import queries_to_ask
+from monitor.runtime.event_files import load_judgments
 from monitor.runtime.offline import Offline
 from monitor.runtime.sides import ask_engines, engines_among
 from monitor.settings import Settings
@@ -35,28 +35,20 @@ class _EveryList(Forgetful):
         """It hands nothing to a reporter: `print_todo` reads `by_query` directly."""
 
 
-def _add_answers(engines: Sequence[str], settings: Settings, offline: Offline) -> dict[str, str]:
-    """Ask the engines, and add their lists as searches. Returns the titles of the documents."""
-    judged, titles = JudgmentFiles(settings), dict[str, str]()
-    judged.load()
-    for probe in ask_engines(engines, queries_to_ask(settings, judged.queries), settings):
-        offline.add(
-            [*searches_of(probe.whole().lists, time.time_ns() // 10**6, settings.engines[probe.engine])]
-        )
+def print_todo(sources: Sequence[str], settings: Settings, limit: int) -> None:
+    settings, now = dataclasses.replace(settings, per_query=False), time.time_ns() // 10**6
+    offline, seen = Offline(settings, now, sample_everything=True), _EveryList()
+    offline.worker.observers.append(seen)
+    engines, titles = engines_among(sources, settings), dict[str, str]()
+    files = [source for source in sources if source not in engines]
+    judged = load_judgments(offline, settings, files)
+    for probe in ask_engines(engines, queries_to_ask(settings, judged.queries), settings) if engines else ():
+        offline.add([*searches_of(probe.whole().lists, now, settings.engines[probe.engine])])
         offline.flush()
         titles |= probe.titles
-    return titles
-
-
-def print_todo(files: Sequence[str], settings: Settings, limit: int) -> None:
-    settings = dataclasses.replace(settings, per_query=False)
-    offline, seen = Offline(settings, time.time_ns() // 10**6, sample_everything=True), _EveryList()
-    offline.worker.observers.append(seen)
-    titles = _add_answers(engines, settings, offline) if (engines := engines_among(files, settings)) else None
-    files = [file for file in files if file not in engines]
     checked_report(score_files(files, settings, offline), warn=True, on_clicks=False)
     pairs = most_seen(seen.by_query, {query: each.lists for query, each in seen.by_query.items()}, limit)
-    click.echo(todo_csv(pairs, titles).encode(), nl=False)
+    click.echo(todo_csv(pairs, titles if engines else None).encode(), nl=False)
     count = sum(len(each.exposures) for each in seen.by_query.values())
     exposure = sum(sum(each.exposures.values()) for each in seen.by_query.values())
     if pairs:

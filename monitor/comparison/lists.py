@@ -1,4 +1,4 @@
-"""The lists that a ranker gave, with the grades that the core found for them, and their scores by query."""
+"""The lists that a ranker gave, with the grades that the core found for them."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,16 +11,14 @@ from monitor.base.tables import END
 from monitor.core.columns.rows import LISTED, REFINED
 from monitor.core.scoring.grading import Graded
 from monitor.core.scoring.scored import Forgetful, Scored
-from monitor.measures import Measure
-from monitor.measures.rankings import WITH_MODEL, Basis, Rankings
-from monitor.measures.top import Tops
+from monitor.measures.rankings import WITH_MODEL, Basis
 
 # The bases whose grades belong to a query and a document, whoever searched.
 GRADED_BASES: tuple[Basis, ...] = tuple(basis for basis in WITH_MODEL if basis != "clicks")
 TOP = 10  # the results that people are shown, and asked to judge
 
 
-class Grades(NamedTuple):
+class ListGrades(NamedTuple):
     ranks: Ints  # of the graded results, from 1 and rising
     grades: Floats
     pool: Floats  # all grades of the query, best first
@@ -30,13 +28,13 @@ class ResultList(NamedTuple):
     query: str  # normalised
     docs: Hashes
     top: list[str]  # the ids of the first results
-    grades: Mapping[Basis, Grades]  # without the bases on which the query has none
+    grades: Mapping[Basis, ListGrades]  # without the bases on which the query has none
     searches: int  # that gave this list
 
     def emptied(self) -> "ResultList":
         """What a search that found nothing would have given."""
         grades = {
-            basis: Grades(own.ranks[:0], own.grades[:0], own.pool) for basis, own in self.grades.items()
+            basis: ListGrades(own.ranks[:0], own.grades[:0], own.pool) for basis, own in self.grades.items()
         }
         return ResultList(self.query, self.docs[:0], [], grades, 1)
 
@@ -103,66 +101,10 @@ class ListCollector(Forgetful):
         return by_query
 
 
-def _grades(graded: Graded, search: int) -> Grades:
+def _grades(graded: Graded, search: int) -> ListGrades:
     rankings, ranking = graded.rankings, graded.of_search[search]
     hits = slice(*rankings.owner.searchsorted([ranking, ranking + 1]))
     pool = slice(*rankings.pool_owner.searchsorted([rankings.pool[ranking], rankings.pool[ranking] + 1]))
-    return Grades(rankings.rank[hits].copy(), rankings.grade[hits].copy(), rankings.pool_grade[pool].copy())
-
-
-class QueryScores:
-    """Scores these queries on one basis. A query's value is the mean over its searches that have grades."""
-
-    def __init__(self, lists: Lists, queries: Sequence[str], basis: Basis) -> None:
-        graded = [
-            (at, each) for at, query in enumerate(queries) for each in lists[query] if basis in each.grades
-        ]
-        self._queries = len(queries)
-        self._query_of = np.array([at for at, _ in graded], np.int64)
-        self._searches = np.array([each.searches for _, each in graded])
-        self.tops = Tops(_rankings([each for _, each in graded], basis))
-
-    def of(self, measure: Measure) -> Floats:
-        """A value per query; NaN where it has none."""
-        values = measure.values(self.tops)
-        weights = self._searches * ~np.isnan(values)
-        sums, counts = (
-            np.bincount(self._query_of, each, self._queries)
-            for each in (np.nan_to_num(values) * weights, weights)
-        )
-        with np.errstate(invalid="ignore"):
-            return np.divide(sums, counts)
-
-
-def _rankings(lists: Sequence[ResultList], basis: Basis) -> Rankings:
-    own, count = [each.grades[basis] for each in lists], len(lists)
-    numbers = np.arange(count)
-    return Rankings(
-        basis, np.array([len(each.docs) for each in lists], np.int64), np.ones(count, np.bool_), numbers,
-        numbers.repeat([len(each.ranks) for each in own]),
-        np.concatenate([numbers[:0], *(each.ranks for each in own)]),
-        np.concatenate([np.empty(0), *(each.grades for each in own)]),
-        count, numbers.repeat([len(each.pool) for each in own]),
-        np.concatenate([np.empty(0), *(each.pool for each in own)]),
-    )  # fmt: skip
-
-
-def graded_queries(basis: Basis, *sides: Lists) -> list[str]:
-    """The queries that have grades on every side, in alphabetical order."""
-    return sorted(
-        query
-        for query in sides[0]
-        if all(any(basis in each.grades for each in side.get(query, ())) for side in sides)
+    return ListGrades(
+        rankings.rank[hits].copy(), rankings.grade[hits].copy(), rankings.pool_grade[pool].copy()
     )
-
-
-def unjudged_share(lists: Lists, queries: Sequence[str], basis: Basis) -> float | None:
-    """The share of these queries' top results that have no grade. Each query counts once."""
-    shown = unjudged = 0.0
-    for query in queries:
-        searches = sum(each.searches for each in lists[query])
-        for each in lists[query]:
-            own, length = each.grades.get(basis), min(len(each.docs), TOP)
-            shown += length * each.searches / searches
-            unjudged += (length - (int((own.ranks <= TOP).sum()) if own else 0)) * each.searches / searches
-    return unjudged / shown if shown else None

@@ -1,5 +1,6 @@
 """The paired t-test over queries, and verdicts that allow for the number of tests."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from monitor.base.arrays import Floats
 
 ALPHA = 0.05
-# With fewer, chance alone sends all of them the same way more than one time in twenty.
+# A verdict needs this many queries that differ. Fewer all go one way by chance over one time in twenty.
 FEWEST_DIFFERING = 6
 TIE = 1e-9
 
@@ -89,6 +90,7 @@ def _beta(x: float, rest: float, a: float, b: float) -> float:
     return math.exp(scale) * series
 
 
+@functools.cache
 def critical_t(freedom: int) -> float:
     """How many standard errors a 95% interval reaches to each side."""
     low, high = 1.9, 2.1 + 11 / freedom  # it lies between these

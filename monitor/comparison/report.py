@@ -6,19 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.base.errors import SettingError
-from monitor.comparison.lists import (
-    GRADED_BASES,
-    TOP,
-    Grades,
-    Lists,
-    QueryScores,
-    ResultList,
-    graded_queries,
-    unjudged_share,
-)
+from monitor.comparison.lists import GRADED_BASES, TOP, ListGrades, Lists, ResultList
 from monitor.comparison.overlap import rank_biased_overlap
 from monitor.comparison.paired import TIE, Paired, paired_test, verdicts
-from monitor.comparison.unjudged import as_wished
+from monitor.comparison.scores import QueryScores, graded_queries, unjudged_share
+from monitor.comparison.unjudged import graded_in_favour
 from monitor.core.scoring.layout import Record, rounded
 from monitor.core.scoring.lead import LEAD_MEASURES
 from monitor.measures import Measure, parse_measure
@@ -34,18 +26,18 @@ class Side(NamedTuple):
     titles: Mapping[str, str]  # by document
 
     @property
-    def grades(self) -> Iterator[Grades]:
+    def grades(self) -> Iterator[ListGrades]:
         return (own for lists in self.lists.values() for each in lists for own in each.grades.values())
 
 
 class _Row(NamedTuple):
     labels: Record
     test: Paired
-    if_judged: tuple[Paired, Paired]  # as the baseline would wish, and as the candidate would
+    if_judged: tuple[Paired, Paired]  # with the unjudged results graded in each side's favour
 
 
 def compared_measures(names: Sequence[str]) -> list[Measure]:
-    """Those that give each query a value for its quality. Judged tells of the judgments instead."""
+    """The measures that score one query's list. Judged is left out: it scores the judgments instead."""
     measures = {measure.key: measure for measure in map(parse_measure, names)}.values()
     if usable := [
         each for each in measures
@@ -102,17 +94,17 @@ def _rows(
 
     depths = [measure.scope.cutoff or _DEPTH_WITHOUT_CUTOFF for measure in measures]
     actual = scores(baseline, candidate)
-    wished = {
+    extremes = {
         depth: [
-            scores(*as_wished(baseline, candidate, queries, basis, depth)),
-            scores(*as_wished(candidate, baseline, queries, basis, depth))[::-1],
+            scores(*graded_in_favour(baseline, candidate, queries, basis, depth)),
+            scores(*graded_in_favour(candidate, baseline, queries, basis, depth))[::-1],
         ]
         for depth in set(depths)
     }
     for measure, depth in zip(measures, depths, strict=True):
         test, one, other = (
             paired_test(ours.of(measure), theirs.of(measure), measure.higher_is_better)
-            for ours, theirs in (actual, *wished[depth])
+            for ours, theirs in (actual, *extremes[depth])
         )
         if test:
             yield _Row(labels | {"measure": measure.name}, test, (one or test, other or test))
@@ -121,8 +113,8 @@ def _rows(
 def _records(rows: Sequence[_Row]) -> Iterator[Record]:
     actual = verdicts([row.test for row in rows])
     if_judged = [verdicts([row.if_judged[side] for row in rows]) for side in (0, 1)]
-    for (labels, test, wished), verdict, *others in zip(rows, actual, *if_judged, strict=True):
-        margin, possible = test.margin, [each.difference for each in (test, *wished)]
+    for (labels, test, extremes), verdict, *others in zip(rows, actual, *if_judged, strict=True):
+        margin, possible = test.margin, [each.difference for each in (test, *extremes)]
         yield {
             **labels,
             **_numbers(

@@ -1,4 +1,4 @@
-"""Grades the unjudged results as one side would wish, to show what judging them could change."""
+"""ListGrades the unjudged results in one side's favour, to show what judging them could change."""
 
 import math
 from collections import defaultdict
@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.comparison.lists import Grades, Lists, ResultList
+from monitor.comparison.lists import ListGrades, Lists, ResultList
 from monitor.measures.rankings import Basis
 
 
-def as_wished(
+def graded_in_favour(
     favoured: Lists, other: Lists, queries: Sequence[str], basis: Basis, depth: int
 ) -> tuple[Lists, Lists]:
     """Both sides, after each unjudged result that the favoured one ranks higher has got the best grade.
@@ -22,10 +22,10 @@ def as_wished(
     sides: tuple[dict[str, list[ResultList]], ...] = {}, {}
     for query in queries:
         ours, theirs = (_exposures(side[query], basis, depth) for side in (favoured, other))
-        wished = {doc for doc, exposure in ours.items() if exposure > theirs.get(doc, 0) + 1e-12}
+        raised = {doc for doc, exposure in ours.items() if exposure > theirs.get(doc, 0) + 1e-12}
         for side, lists in zip(sides, (favoured[query], other[query]), strict=True):
             side[query] = [
-                _graded(each, basis, wished, best or 1, depth) for each in lists if basis in each.grades
+                _graded(each, basis, raised, best or 1, depth) for each in lists if basis in each.grades
             ]
     return sides[0], sides[1]
 
@@ -54,4 +54,4 @@ def _graded(shown: ResultList, basis: Basis, docs: set[int], grade: float, depth
         np.append(own.grades, [grade] * len(added)),
     )
     order, pool = ranks.argsort(), np.sort(np.append(own.pool, [grade] * len(docs)))[::-1]
-    return shown._replace(grades={basis: Grades(ranks[order], grades[order], pool)})
+    return shown._replace(grades={basis: ListGrades(ranks[order], grades[order], pool)})

@@ -15,7 +15,7 @@ from monitor.events.model import ABSENT, Judgment
 from monitor.events.tags import read_fields
 from monitor.judgments.readers import read_judgments
 from monitor.judgments.readers.entries import Entries, Reading
-from monitor.judgments.readers.grades import Grades
+from monitor.judgments.readers.grades import GradeReader
 from monitor.judgments.rows import JUDGMENT, JudgmentRows, Names, judgment_rows
 from monitor.judgments.topics import Topics, read_topics
 from monitor.settings import Settings
@@ -42,7 +42,7 @@ def load_topics(paths: Sequence[str], encoding: str | None = None) -> Topics:
     return Topics(texts)
 
 
-class _Outcome(NamedTuple):
+class _RowCounts(NamedTuple):
     """How many rows of one file were rated, and how many were bad."""
 
     rated: int
@@ -61,7 +61,7 @@ class JudgmentFiles:
         self._settings = settings
         self._paths = [*(file.path for file in settings.judgments), *settings.topics_file]
         self._loaded = self._seen = self._versions()
-        self._in_force: dict[JudgmentFile, _Outcome] = {}
+        self._in_force: dict[JudgmentFile, _RowCounts] = {}
 
     def load(self) -> JudgmentRows:
         """Read all the files into one set of rows. Raises UserError if one is broken.
@@ -109,7 +109,7 @@ class JudgmentFiles:
 
 
 def model_files(settings: Settings) -> JudgmentFiles | None:
-    """Those of `--model-judgments`, if any. They are read as people's are."""
+    """The files of `--model-judgments`, if any. They are read like those of `--judgments`."""
     files = tuple(map(JudgmentFile, settings.model_judgments))
     return JudgmentFiles(dataclasses.replace(settings, judgments=files)) if files else None
 
@@ -134,7 +134,7 @@ class _FileReader:
         dimensions = [key for keys in settings.by for key in keys]
 
         def read(file: InputFile) -> None:
-            self._part, grades = file.name, Grades(settings.grade, file.head)
+            self._part, grades = file.name, GradeReader(settings.grade, file.head)
             reading = Reading(
                 topics, self._note, settings.segment_column, dimensions, settings.column, grades
             )
@@ -147,7 +147,7 @@ class _FileReader:
 
         read_each(self._source.path, settings.encoding, read)
 
-    def check(self, before: _Outcome | None) -> _Outcome:
+    def check(self, before: _RowCounts | None) -> _RowCounts:
         rows = np.frombuffer(self._rows, JUDGMENT, offset=self._start)
         if self._bad > len(rows) + self._unrated or (before and self._bad > before.bad):
             more = f" (and {self._bad - 1:,} more bad rows)" if self._bad > 1 else ""
@@ -166,7 +166,7 @@ class _FileReader:
             log.warning("%s; the row was dropped", fault)
         for note in self.notes:
             log.warning("%s: %s", self._name, note)
-        return _Outcome(len(rows), self._bad)
+        return _RowCounts(len(rows), self._bad)
 
     def _note(self, note: str) -> None:
         if len(self.notes) < _MOST_NAMED and note not in self.notes:

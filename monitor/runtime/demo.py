@@ -11,7 +11,7 @@ from monitor.base.jit import work
 from monitor.base.times import DAY, HOUR
 from monitor.runtime.service.single import serve
 from monitor.settings import Settings
-from monitor.simulator.log import Chunk, Feed
+from monitor.simulator.log import Chunk, LiveFeed
 from monitor.simulator.traffic import Fault, Traffic
 from monitor.sources.port import Progress, Records
 
@@ -33,7 +33,7 @@ class SimulatedSource:
 
     def __init__(self, *traffic: Traffic) -> None:
         """Each traffic follows when the one before it has ended."""
-        self._feeds = [Feed(each) for each in traffic]
+        self._feeds = [LiveFeed(each) for each in traffic]
         self._unread = self._due()
         self._position = 0
         self._paused = False

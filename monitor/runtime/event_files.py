@@ -12,7 +12,7 @@ from monitor.base.jit import work
 from monitor.formats.framing import framed
 from monitor.formats.mapping.csv_rows import csv_table
 from monitor.formats.wrappers import keys_of, split_large
-from monitor.judgments.files import load_topics
+from monitor.judgments.files import JudgmentFiles, load_topics
 from monitor.judgments.readers import looks_like_judgments
 from monitor.judgments.runs import RUN, Run, is_run
 from monitor.runtime.feeder import Feeder, OnDrop
@@ -51,7 +51,6 @@ def read_event_files(
     `on_drop` is called with a place such as "log.jsonl:12", a reason and a cause for each dropped record, and
     `on_progress` with the share of the bytes read, or None if their total is unknown.
     """
-    foresee_files(paths)
     sizes = [size_of(path) for path in paths]
     total = 0 if None in sizes else sum(filter(None, sizes))
     done = 0
@@ -98,9 +97,18 @@ def read_event_files(
             )
 
 
-def foresee_files(paths: Sequence[str]) -> None:
-    """Tell the kernels how much is coming. About half of a log's bytes reach them."""
-    work.foresee(sum((size_of(path) or 0) * (3 if _PACKED.search(path) else 0.5) for path in paths))
+def load_judgments(offline: Offline, settings: Settings, paths: Sequence[str]) -> JudgmentFiles:
+    """Give `offline` the judgments of the settings. `paths` are the files of events that will follow."""
+    foresee_files(paths, settings)
+    offline.set_judgments((judged := JudgmentFiles(settings)).load())
+    offline.worker.frequent.declare(judged.topics.texts.values())
+    return judged
+
+
+def foresee_files(paths: Sequence[str], settings: Settings) -> None:
+    """Tell the kernels how much is coming, judgments included. About half of a file's bytes reach them."""
+    every = *paths, *(file.path for file in settings.judgments)
+    work.foresee(sum((size_of(path) or 0) * (3 if _PACKED.search(path) else 0.5) for path in every))
 
 
 def _is_run(file: InputFile, settings: Settings) -> bool:

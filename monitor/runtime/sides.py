@@ -17,7 +17,7 @@ from monitor.judgments.files import JudgmentFiles, model_files
 from monitor.judgments.queries import queries_to_ask
 from monitor.judgments.rows import judgment_rows
 from monitor.runtime.bounds import OVER_FILES
-from monitor.runtime.event_files import read_event_files, run_names
+from monitor.runtime.event_files import foresee_files, read_event_files, run_names
 from monitor.runtime.feeder import OnDrop
 from monitor.runtime.lists import Grading, without_traffic_rules
 from monitor.settings import Settings
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from monitor.sources.engines.engine import Probe, Text
 
 # An engine's name, the path of a run or of events, or the document ids by query.
-Source: TypeAlias = str | Mapping[str, Sequence[str | int]]
+SideSource: TypeAlias = str | Mapping[str, Sequence[str | int]]
 
 
 def ask_engines(
@@ -55,12 +55,16 @@ def engines_among(names: Sequence[str], settings: Settings) -> list[str]:
 
 
 def compare_sides(
-    sources: Sequence[Source], settings: Settings, on_drop: OnDrop, grades: Sequence[Judgment] | None = None
+    sources: Sequence[SideSource],
+    settings: Settings,
+    on_drop: OnDrop,
+    grades: Sequence[Judgment] | None = None,
 ) -> Record:
     """The first source is the baseline. `grades` take the place of judgment files."""
     measures, now = compared_measures(settings.measure), time.time_ns() // 10**6
     engines = engines_among([source for source in sources if isinstance(source, str)], settings)
-    judgments, judged = judgments_for(settings, grades)
+    files = [source for source in sources if isinstance(source, str) and source not in engines]
+    judgments, judged = judgments_for(settings, files, grades)
     queries = queries_to_ask(settings, judged) if engines or settings.queries else []
     probes = (
         {probe.engine: probe.whole() for probe in ask_engines(engines, queries, settings)} if engines else {}
@@ -104,16 +108,17 @@ def compare_sides(
 
 
 def judgments_for(
-    settings: Settings, grades: Sequence[Judgment] | None = None
+    settings: Settings, files: Sequence[str], grades: Sequence[Judgment] | None = None
 ) -> tuple[Judgments, list[str]]:
-    """The judgments, and their queries."""
+    """The judgments, and their queries. `files` are those of events or runs that will follow."""
+    foresee_files(files, settings)
     judgments = Judgments(OVER_FILES.judgments)
     if model := model_files(settings):
         judgments.replace_model(model.load())
     if grades is None:
-        files = JudgmentFiles(settings)
-        judgments.replace_files(files.load())
-        return judgments, files.queries or (model.queries if model else [])
+        judged = JudgmentFiles(settings)
+        judgments.replace_files(judged.load())
+        return judgments, judged.queries or (model.queries if model else [])
     rows, faults = judgment_rows(grades)
     for index, cause in faults.items():
         raise UserError(f"query {grades[index].query!r}, document {grades[index].doc_id!r}: {cause}")
@@ -121,7 +126,7 @@ def judgments_for(
     return judgments, [str(each.query) for each in grades]
 
 
-def _names(sources: Sequence[Source], engines: Sequence[str]) -> list[str]:
+def _names(sources: Sequence[SideSource], engines: Sequence[str]) -> list[str]:
     """A file is called as `report` calls a run, unless an engine has that name."""
     paths = list(dict.fromkeys(each for each in sources if isinstance(each, str) and each not in engines))
     short = {

@@ -14,23 +14,25 @@ from monitor.simulator.visits import Block
 _VARIANTS = ({"experiments": {"ranker": "control"}}, {"experiments": {"ranker": "v2"}})
 
 
-class Lists(NamedTuple):
+class ServedLists(NamedTuple):
     columns: Ints  # of the shop's documents, per search and rank
     lengths: Ints
     fields: list[dict[str, Any]]  # what else each search's event says
 
 
-def usual_lists(searches: Rows, fields: dict[str, Any]) -> Lists:
+def usual_lists(searches: Rows, fields: dict[str, Any]) -> ServedLists:
     columns = np.tile(np.arange(SHOWN), (len(searches), 1))
-    return Lists(columns, np.where(shop().misspelt[searches["query"]], 0, PAGE), [fields] * len(searches))
+    return ServedLists(
+        columns, np.where(shop().misspelt[searches["query"]], 0, PAGE), [fields] * len(searches)
+    )
 
 
-def lists_by_price(searches: Rows, block: Block) -> Lists:
+def lists_by_price(searches: Rows, block: Block) -> ServedLists:
     lists = usual_lists(searches, {"refined": True})
     return lists._replace(columns=block.rng("prices").permuted(lists.columns, axis=1))
 
 
-def served_lists(block: Block, traffic: Traffic) -> Lists:
+def served_lists(block: Block, traffic: Traffic) -> ServedLists:
     searches = block.searches
     columns, lengths, fields = usual_lists(searches, {})
     lengths[block.rng("scrolling").random(len(searches)) < 0.15] *= 2
@@ -52,7 +54,7 @@ def served_lists(block: Block, traffic: Traffic) -> Lists:
         fields[search] = {"randomized": swapped}
     if traffic.fault:
         columns[_broken(block, traffic.fault)] = np.arange(CANDIDATES, CANDIDATES + SHOWN)
-    return Lists(columns, lengths, fields)
+    return ServedLists(columns, lengths, fields)
 
 
 def check(fault: Fault) -> None:

@@ -68,7 +68,7 @@ def longest_delay(traffic: Traffic) -> int:
     return LATEST_PURCHASE if traffic.late_purchases else LONGEST_VISIT
 
 
-class Feed:
+class LiveFeed:
     """Hands each event out once its time has come."""
 
     def __init__(self, traffic: Traffic) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.base.arrays import Ints, Rows
 from monitor.base.times import HOUR, NEVER, SECOND, format_time
-from monitor.simulator.engine import Lists, lists_by_price, served_lists, usual_lists
+from monitor.simulator.engine import ServedLists, lists_by_price, served_lists, usual_lists
 from monitor.simulator.shop import CANDIDATES, COLUMNS, PAGE, SEGMENTS, SHOWN, shop
 from monitor.simulator.traffic import Traffic
 from monitor.simulator.visits import TYPING, Block, bot_searches, refinements, scramble
@@ -80,7 +80,9 @@ def _judgments(traffic: Traffic, pairs: Ints, grades: Ints, fields: Event) -> Ti
     return np.zeros(len(events), np.int64), events
 
 
-def _search_events(traffic: Traffic, searches: Rows, lists: Lists, rng: np.random.Generator) -> list[Event]:
+def _search_events(
+    traffic: Traffic, searches: Rows, lists: ServedLists, rng: np.random.Generator
+) -> list[Event]:
     queries = shop().queries
     segments = [[{"device": d, "locale": name} for name in SEGMENTS["locale"]] for d in SEGMENTS["device"]]
     latencies = _LATENCY_MS[searches["device"]] * rng.lognormal(0, 0.5, len(searches))
@@ -140,7 +142,9 @@ def _keystrokes(traffic: Traffic, searches: Rows, events: list[Event], rng: np.r
     return np.array(times, np.int64), typed
 
 
-def _feedback(traffic: Traffic, searches: Rows, lists: Lists, rng: np.random.Generator) -> Iterator[Timed]:
+def _feedback(
+    traffic: Traffic, searches: Rows, lists: ServedLists, rng: np.random.Generator
+) -> Iterator[Timed]:
     """The clicks, carts and purchases of the searches. A user looks at rank k with chance 1/k.
 
     Random numbers are drawn for every rank, so that a change of one list does not change the others'

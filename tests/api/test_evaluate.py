@@ -150,3 +150,13 @@ def test_series_are_paired_by_their_index():
 def test_grades_in_place_of_ids_are_pointed_out(caplog):
     assert evaluate([["a", "b"]], [[0, 1]], "RR").values == {"RR": 0}
     assert "no ranking holds a judged document" in caplog.text
+
+
+def test_scores_that_are_text_rank_as_numbers():
+    for run in ({"a": "10.5", "b": "9.5"}, {"a": "10.5", "b": "9.5", "c": "9.5"}):
+        assert evaluate([run], [{"a"}], "RR").values == {"RR": 1}
+
+
+def test_query_ids_that_pandas_made_floats_still_match():
+    assert evaluate({1.0: ["b", "a"]}, {1: {"a"}}, "RR").values == {"RR": 0.5}
+    assert evaluate({1: ["b", "a"]}, {1.0: {"a"}}, "RR").values == {"RR": 0.5}

@@ -229,6 +229,12 @@ def test_todo_offers_an_engines_unjudged_results_with_titles(engines, tmp_path):
     assert row["baseline_value"] == 0.5
 
 
+def test_todo_reads_the_judgments_once(engines, tmp_path, caplog):
+    (rated := tmp_path / "more.csv").write_text("query,doc,grade,remark\nQuery 1,a,1,good\n")
+    run("judgments", "todo", "old", *engines[2], "--judgments", rated)
+    assert caplog.text.count("not used: 'remark'") == 1
+
+
 def test_comparing_files_imports_neither_the_http_client_nor_scipys_functions(tmp_path, ratings):
     log = write(tmp_path / "a.jsonl", searches(GOOD))
     command = [

@@ -127,7 +127,7 @@ def test_a_live_feed_holds_each_event_until_its_time(monkeypatch):
     now = [traffic.start + 5000]
     monkeypatch.setattr(log.time, "time_ns", lambda: now[0] * 1_000_000)
     monkeypatch.setattr(log.time, "sleep", lambda seconds: now.__setitem__(0, now[0] + int(seconds * 1000)))
-    sent = [(now[0], chunk) for chunk in log.Feed(traffic)]
+    sent = [(now[0], chunk) for chunk in log.LiveFeed(traffic)]
     assert [line for _, chunk in sent for line in chunk.lines] == list(log.lines(traffic))
     assert all(at - 200 <= chunk.times[0] <= chunk.times[-1] < at for at, chunk in sent[1:])
 

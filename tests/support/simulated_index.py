@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from monitor.comparison.lists import Grades, ResultList
+from monitor.comparison.lists import ListGrades, ResultList
 from monitor.features.probes.alarm import ProbeAlarm
 
 
@@ -63,7 +63,9 @@ class Index:
     def _grade(self, query, docs):
         relevant = self.grades[query]
         ranks = np.array([rank for rank, doc in enumerate(docs, 1) if doc in relevant], np.int64)
-        grades = {"judgments": Grades(ranks, np.ones(len(ranks)), np.ones(len(relevant)))} if relevant else {}
+        grades = (
+            {"judgments": ListGrades(ranks, np.ones(len(ranks)), np.ones(len(relevant)))} if relevant else {}
+        )
         return ResultList(query, np.array(list(map(hash, docs)), np.int64), list(docs), grades, 1)
 
 

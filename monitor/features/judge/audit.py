@@ -11,7 +11,7 @@ from monitor.base.stored import pack, unpack
 from monitor.core.scoring.layout import Record, rounded
 from monitor.core.scoring.model_basis import MODEL_DEPTH
 from monitor.features.judge import metrics
-from monitor.features.judge.audit_observer import NAME, Audited
+from monitor.features.judge.audit_observer import NAME, AuditSums
 from monitor.features.judge.estimate import FEWEST_PAIRS, Rated, corrected, kappa
 from monitor.features.port import Analysis, View
 from monitor.judgments.model.port import TOP_GRADE
@@ -33,11 +33,11 @@ class Audit(Analysis):
         for measure in filter(_is_sum, (*measures, *map(parse_measure, _ALWAYS))):
             sums.setdefault(measure.key, measure)
         self._measures = list(sums.values())
-        self._total: Audited | None = None
+        self._total: AuditSums | None = None
 
     def fold(self, entry: Entry, view: View) -> None:
         if part := entry.parts.get(NAME):
-            before, self._total = self._total, (total := unpack(part, Audited))
+            before, self._total = self._total, (total := unpack(part, AuditSums))
             if before and before.digest == total.digest:
                 total.searches += before.searches
                 total.showings = total.showings + before.showings
@@ -56,7 +56,7 @@ class Audit(Analysis):
         return pack(self._total)
 
     def load(self, data: bytes) -> None:
-        self._total = unpack(data, Audited | None)  # type: ignore[arg-type]
+        self._total = unpack(data, AuditSums | None)  # type: ignore[arg-type]
 
 
 def _is_sum(measure: Measure) -> bool:
@@ -66,7 +66,7 @@ def _is_sum(measure: Measure) -> bool:
     return measure.definition.name in ("P", "CG", "DCG") and plain and within
 
 
-def _audit(total: Audited, measures: Sequence[Measure]) -> Record:
+def _audit(total: AuditSums, measures: Sequence[Measure]) -> Record:
     shown, rated = total.showings.sum(axis=1), ~np.isnan(total.ratings)
     used = rated & (shown > 0)
     model, people = total.grade_sums[used] / shown[used], total.ratings[used]
@@ -100,7 +100,7 @@ def _audit(total: Audited, measures: Sequence[Measure]) -> Record:
 
 
 def _estimate(
-    measure: Measure, total: Audited, showings: Floats, chances: Floats, model: Floats, people: Floats
+    measure: Measure, total: AuditSums, showings: Floats, chances: Floats, model: Floats, people: Floats
 ) -> Record | None:
     def gains(grades: Floats) -> Floats:
         """The measure of a list that has only a result of this grade."""

@@ -17,10 +17,10 @@ from monitor.settings import Settings
 from monitor.settings.inputs import JudgmentFile
 
 NAME = "audit"
-_ODD = 0x5851F42D4C957F2D
+_MULTIPLIER = 0x5851F42D4C957F2D
 
 
-class Audited(msgspec.Struct):
+class AuditSums(msgspec.Struct):
     """The sample, and sums over the searches that count on `model`."""
 
     digest: str  # sums add up only under the same model and pairs
@@ -53,20 +53,19 @@ class AuditObserver(Forgetful):
         if ((rated["grade"] < 0) | (rated["grade"] > TOP_GRADE)).any():
             raise UserError(f"{path}: ratings must be on the model's scale, from 0 to {TOP_GRADE}")
         self._digest = hashlib.sha256(self._keys.tobytes() + settings.model_id.encode()).hexdigest()[:16]
-        self._found: Audited | None = self._empty()  # so that new ratings show without traffic
+        self._found: AuditSums | None = self._empty()  # so that new ratings show without traffic
 
-    def _empty(self) -> Audited:
+    def _empty(self) -> AuditSums:
         showings, grade_sums = np.zeros((len(self._keys), MODEL_DEPTH)), np.zeros(len(self._keys))
-        return Audited(self._digest, self._ratings, self._chances, self._drawn, 0, {}, showings, grade_sums)
+        return AuditSums(self._digest, self._ratings, self._chances, self._drawn, 0, {}, showings, grade_sums)
 
     def observe(self, scored: Scored) -> None:
         if "model" not in scored.graded:
             return
         (rankings, of_search), searches = scored.graded["model"], scored.searches
         counted = np.flatnonzero(of_search >= 0)
-        example = np.zeros(
-            len(rankings.length), np.int64
-        )  # searches that share a ranking share query and list
+        # Searches that share a ranking share their query and list, so any one stands for them.
+        example = np.zeros(len(rankings.length), np.int64)
         example[of_search[counted]] = counted
         times = np.bincount(of_search[counted], minlength=len(example))[rankings.owner]
         top = (rankings.rank <= MODEL_DEPTH) & ~np.isnan(rankings.grade) & (times > 0)
@@ -99,4 +98,5 @@ def _column(path: str, name: str, settings: Settings) -> Rows:
 
 
 def _keys(queries: Hashes, docs: Hashes) -> Hashes:
-    return queries * _ODD + docs
+    """One hash for each pair of query and document."""
+    return queries * _MULTIPLIER + docs

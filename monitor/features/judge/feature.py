@@ -21,9 +21,9 @@ def observers(context: WorkerContext) -> list[Observer]:
 def tasks(context: TaskContext, stored: Mapping[str, bytes]) -> list[Task]:
     if not context.judge:
         return []
-    from monitor.features.judge.task import Judging  # `report` must not wait for the HTTP client
+    from monitor.features.judge.task import JudgeTask  # `report` must not wait for the HTTP client
 
-    return [Judging(context, context.judge)]
+    return [JudgeTask(context, context.judge)]
 
 
 def analyses(context: ReporterContext) -> list[Analysis]:

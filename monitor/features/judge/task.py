@@ -74,7 +74,7 @@ class _UngradedLists(Forgetful):
         """It hands nothing to a reporter."""
 
 
-class Judging(Task):
+class JudgeTask(Task):
     name = NAME
 
     def __init__(self, context: TaskContext, judge: LiveJudge) -> None:

@@ -7,7 +7,7 @@ from monitor.features.port import Task, TaskContext
 
 
 def tasks(context: TaskContext, stored: Mapping[str, bytes]) -> list[Task]:
-    from monitor.features.notify.task import Notifying  # `report` must not wait for the HTTP client
+    from monitor.features.notify.task import NotifyTask  # `report` must not wait for the HTTP client
 
     url = context.settings.section(NotifySettings).read_notify_url()
-    return [Notifying(context, stored, url)] if url else []
+    return [NotifyTask(context, stored, url)] if url else []

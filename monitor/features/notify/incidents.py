@@ -19,7 +19,7 @@ _WITHDRAWN_AFTER = 5 * MINUTE
 
 
 class Incident(Struct):
-    """One that was announced, and is not over."""
+    """An incident that was announced, and is not over."""
 
     alarm: Alarm  # the one that its first message was about, as it was then
     ids: set[str]  # of all its alarms

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 _KEY = "notify/state"
 _LOOK_EVERY = 10 * SECOND
 _SETTLING = 30 * SECOND  # for an incident's other segments to fire, so that the right one is named
-_BACKLOG = 5 * MINUTE  # beyond the hold
+_BACKLOG = 5 * MINUTE  # scores that lag by this much more than the hold are of a backlog
 _PAUSE, _LONGEST_PAUSE = SECOND, 5 * MINUTE  # Slack takes a message a second; each failure doubles the pause
 _GIVE_UP_AFTER = DAY
 _BAD_MESSAGE = (400, 413, 422)  # it would fail for ever, and hold up those behind it
@@ -32,7 +32,7 @@ class _Stored(Struct):
     unsent: list[tuple[int, bytes]] = []  # each with the time at which it was written
 
 
-class Notifying(Task):
+class NotifyTask(Task):
     name = "notify"
 
     def __init__(self, context: TaskContext, stored: Mapping[str, bytes], url: str) -> None:
@@ -51,7 +51,7 @@ class Notifying(Task):
             return None
         before = pack(self._state)
         (self._look if looks else self._send)(now)
-        # With a part the entry is not idle, so it is stored at once.
+        # An entry with a part, even an empty one, is committed at once.
         return None if (after := pack(self._state)) == before else Outcome(b"", {_KEY: after})
 
     def _look(self, now: int) -> None:

@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 
 from monitor.base.times import format_time
-from monitor.comparison.lists import GRADED_BASES, Lists, QueryScores, graded_queries
+from monitor.comparison.lists import GRADED_BASES, Lists
 from monitor.comparison.paired import ALPHA, Paired, paired_test
 from monitor.comparison.report import Side, query_changes
+from monitor.comparison.scores import QueryScores, graded_queries
 from monitor.core.scoring.layout import Record
 from monitor.core.scoring.lead import LEAD_MEASURES
 from monitor.events.queries import normalise
@@ -92,7 +93,7 @@ class ProbeAlarm(msgspec.Struct):
             "before": round(test.baseline, _DIGITS),
             "since": round(test.candidate, _DIGITS),
             "drop": round(-test.difference, _DIGITS),
-            "queries": list(map(_culprit, query_changes(*sides, queries, basis, MEASURE)["lost"])),
+            "queries": list(map(_lost_query, query_changes(*sides, queries, basis, MEASURE)["lost"])),
         }
 
     def _clear(self, basis: str, outcome: str, now: int) -> None:
@@ -134,7 +135,7 @@ def _relevant(run: TopLists, graded: Lists) -> dict[str, set[str]]:
     return found
 
 
-def _culprit(lost: Record) -> Record:
+def _lost_query(lost: Record) -> Record:
     """A query of an alarm, with the keys that those of the traffic's alarms have."""
     results: list[Any] = [*lost["baseline_results"], *lost["candidate_results"]]
     return {

@@ -34,8 +34,8 @@ def follow_churn(
 ) -> float:
     """Edit `accepted`, and return the credit that is left. `relevant` says which previous results are.
 
-    Documents that are not relevant are the control: the rate at which they vanish earns the credit from
-    which lost relevant ones, and insertions, are paid.
+    Credit is the number of harmful changes (a relevant document lost, or a new one inserted) that churn can
+    still explain. It grows as documents vanish that are not relevant, since churn hits both kinds alike.
     """
     changes = {query: _change(previous[query], current[query]) for query in previous.keys() & current.keys()}
     shown = sum(len(previous[query]) for query in changes)
@@ -60,9 +60,8 @@ def follow_churn(
 def _change(previous: list[str], current: list[str]) -> _Change:
     def only_in(one: list[str], other: list[str]) -> tuple[list[str], list[str]]:
         last_shared = max((place for place, doc in enumerate(one) if doc in other), default=0)
-        return [doc for doc in one if doc not in other], [
-            doc for doc in one[:last_shared] if doc not in other
-        ]
+        alone = [doc for doc in one if doc not in other]
+        return alone, [doc for doc in one[:last_shared] if doc not in other]
 
     (left, removed), (entered, inserted) = only_in(previous, current), only_in(current, previous)
     return _Change(left, entered, removed, inserted)

@@ -10,11 +10,11 @@ FAMILIES = metrics.FAMILIES
 
 
 def tasks(context: TaskContext, stored: Mapping[str, bytes]) -> list[Task]:
-    from monitor.features.probes.task import PREFIX, Probing  # `report` must not wait for the HTTP client
+    from monitor.features.probes.task import PREFIX, ProbeTask  # `report` must not wait for the HTTP client
 
     # Without engines there may still be the results of former ones to take back.
     needed = context.settings.engine or any(key.startswith(PREFIX) for key in stored)
-    return [Probing(context, stored)] if needed else []
+    return [ProbeTask(context, stored)] if needed else []
 
 
 def analyses(context: ReporterContext) -> list[Analysis]:

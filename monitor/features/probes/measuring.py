@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.comparison.lists import GRADED_BASES, TOP, Lists, QueryScores, graded_queries, unjudged_share
+from monitor.comparison.lists import GRADED_BASES, TOP, Lists
 from monitor.comparison.overlap import rank_biased_overlap
+from monitor.comparison.scores import QueryScores, graded_queries, unjudged_share
 from monitor.comparison.todo import Pair
 from monitor.core.scoring.layout import Layout, Record
 from monitor.features.probes.churn import TopLists
@@ -33,7 +34,7 @@ def scores(lists: Lists, layout: Layout) -> list[Record]:
 def figures(
     run: TopLists, previous: TopLists, accepted: TopLists, lists: Lists, seconds: Sequence[float]
 ) -> Record:
-    """Those that need no judgments, and the share of the results that have none."""
+    """The figures that need no judgments, and the share of the results that have none."""
 
     def overlap(other: TopLists) -> float | None:
         each = [rank_biased_overlap(other[query], docs) for query, docs in run.items() if query in other]

@@ -1,4 +1,4 @@
-"""The probes' half of a worker: runs each engine's queries when they are due, and judges the run."""
+"""The probes' half of a worker: runs each engine's queries when they are due, and evaluates the run."""
 
 import contextlib
 import logging
@@ -36,7 +36,7 @@ class _Stored(msgspec.Struct):
     alarm: ProbeAlarm
 
 
-class Probing(Task):
+class ProbeTask(Task):
     name = NAME
 
     def __init__(self, context: TaskContext, stored: Mapping[str, bytes]) -> None:
@@ -87,7 +87,7 @@ class Probing(Task):
                 probe = client.ask(queries)
             if self._was_accepted(engine.name, before.alarm):
                 before.alarm.accept("accepted", before.status.time)
-            state = self._judge(engine, probe.whole(), before.alarm)
+            state = self._evaluate(engine, probe.whole(), before.alarm)
         except UserError as error:
             if str(error) != before.status.problem:
                 log.warning("a probe failed: %s", error)
@@ -105,7 +105,7 @@ class Probing(Task):
         reported = (self._context.report() or {}).get("alarms", ()) if firing else ()
         return any(each["id"] in firing and each["outcome"] == "accepted" for each in reported)
 
-    def _judge(self, engine: Engine, probe: Probe, alarm: ProbeAlarm) -> _Stored:
+    def _evaluate(self, engine: Engine, probe: Probe, alarm: ProbeAlarm) -> _Stored:
         now = self._context.clock()
 
         def grade(run: TopLists) -> Lists:

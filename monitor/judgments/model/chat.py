@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from monitor.judgments.model.port import TOP_GRADE, Answer, JudgeStopped, Question
+from monitor.judgments.model.port import TOP_GRADE, JudgeStopped, ModelAnswer, Question
 from monitor.settings import Settings
 from monitor.settings.judge import PROMPT
 from monitor.settings.secrets import read_secret
@@ -71,7 +71,7 @@ class ChatModel:
         self._settings, self._options = settings, dict[str, Any](_OPTIONS)
         self._failures = 0
 
-    def ask(self, questions: Sequence[Question], take: Callable[[Question, Answer], None]) -> None:
+    def ask(self, questions: Sequence[Question], take: Callable[[Question, ModelAnswer], None]) -> None:
         stop = threading.Event()
 
         def work(question: Question) -> None:
@@ -93,7 +93,7 @@ class ChatModel:
     def close(self) -> None:
         self._client.close()
 
-    def _answer(self, question: Question) -> Answer:
+    def _answer(self, question: Question) -> ModelAnswer:
         options = self._options
         # As JSON in a message of its own, a document cannot pass for a part of the instructions.
         pair = msgspec.json.encode({"query": question.query, "document": question.text}).decode()
@@ -112,7 +112,7 @@ class ChatModel:
             if refused := [name for name in options if name.encode() in failure.body and name not in pair]:
                 self._options = {name: value for name, value in self._options.items() if name not in refused}
                 return self._answer(question)
-            return Answer(None, f"the API answered {failure.status}")
+            return ModelAnswer(None, f"the API answered {failure.status}")
 
 
 def _why_stopped(failure: RequestFailed) -> str:
@@ -128,22 +128,22 @@ def _why_stopped(failure: RequestFailed) -> str:
     return f"the judge answered {failure.status}" if failure.status else f"the judge at {failure}"
 
 
-def _read(body: bytes) -> Answer:
+def _read(body: bytes) -> ModelAnswer:
     try:
         completion = msgspec.json.decode(body, type=_Completion)
         [choice, *_] = completion.choices
     except (ValueError, RecursionError):
-        return Answer(None, "the reply is no chat completion")
+        return ModelAnswer(None, "the reply is no chat completion")
     tokens = (completion.usage and completion.usage.total_tokens) or 0
     if choice.message.refusal or choice.finish_reason == "content_filter":
-        return Answer(None, "the model refused", tokens)
+        return ModelAnswer(None, "the model refused", tokens)
     if choice.finish_reason == "length":
-        return Answer(None, "the reply was cut off", tokens)
+        return ModelAnswer(None, "the reply was cut off", tokens)
     unfenced = (choice.message.content or "").strip().strip("`").removeprefix("json")
     try:
         grade = msgspec.json.decode(unfenced, type=_Graded).grade
     except (ValueError, RecursionError):
-        return Answer(None, "the reply is no JSON object with a `grade`", tokens)
+        return ModelAnswer(None, "the reply is no JSON object with a `grade`", tokens)
     if grade not in _GRADES:
-        return Answer(None, f"the grade is not one of 0 to {TOP_GRADE}", tokens)
-    return Answer(int(grade), tokens=tokens)
+        return ModelAnswer(None, f"the grade is not one of 0 to {TOP_GRADE}", tokens)
+    return ModelAnswer(int(grade), tokens=tokens)

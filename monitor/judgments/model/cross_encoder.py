@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from monitor.base.errors import SettingError
-from monitor.judgments.model.port import TOP_GRADE, Answer, JudgeStopped, Question
+from monitor.judgments.model.port import TOP_GRADE, JudgeStopped, ModelAnswer, Question
 
 _MOST_TOKENS = 256
 _BATCH = 16
@@ -43,7 +43,7 @@ class CrossEncoder:
             raise JudgeStopped(f'"{self._name}" is no cross-encoder that gives a pair one score')
         return tokenizer, model.eval()
 
-    def ask(self, questions: Sequence[Question], take: Callable[[Question, Answer], None]) -> None:
+    def ask(self, questions: Sequence[Question], take: Callable[[Question, ModelAnswer], None]) -> None:
         import torch
 
         tokenizer, model = self._loaded
@@ -57,7 +57,7 @@ class CrossEncoder:
             with torch.inference_mode():
                 grades = (TOP_GRADE * model(**inputs).logits[:, 0].sigmoid()).round().int().tolist()
             for question, grade, tokens in zip(batch, grades, inputs["attention_mask"].sum(1), strict=True):
-                take(question, Answer(grade, tokens=int(tokens)))
+                take(question, ModelAnswer(grade, tokens=int(tokens)))
 
     def close(self) -> None:
         """It holds nothing but memory."""

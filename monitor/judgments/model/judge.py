@@ -10,7 +10,7 @@ from typing import TypeVar
 from monitor.base.errors import SettingError
 from monitor.judgments.model.cache import Cache
 from monitor.judgments.model.cross_encoder import CrossEncoder
-from monitor.judgments.model.port import Answer, Model, Question
+from monitor.judgments.model.port import Model, ModelAnswer, Question
 from monitor.settings import Settings
 
 _MOST_IN_MEMORY = 500_000
@@ -19,7 +19,7 @@ Key = TypeVar("Key")
 
 
 class Judge:
-    """A pair that got no grade is remembered only in memory, so the next run asks about it again."""
+    """A model and its known grades. A pair that got none is asked about again in the next run."""
 
     def __init__(self, settings: Settings, cache: str | Path | None) -> None:
         self.asked = self.tokens = 0
@@ -34,7 +34,7 @@ class Judge:
         return hashlib.sha256(asked.encode(errors="replace")).digest()[:16]
 
     def grades(self, questions: Mapping[Key, Question]) -> dict[Key, int]:
-        """Those that are known already."""
+        """The grades that are known already. It asks nothing."""
         return {key: grade for key, each in questions.items() if (grade := self._grade(each)) is not None}
 
     def _grade(self, question: Question) -> int | None:
@@ -43,7 +43,7 @@ class Judge:
             return self._cache.get(digest) if grade is None and self._cache else grade
 
     def unasked(self, questions: Iterable[Question]) -> list[Question]:
-        """Each once, in the same order."""
+        """The questions that have not been asked yet, without repeats and in the same order."""
         distinct = dict.fromkeys(questions)
         return [
             each for each in distinct if self.digest(each) not in self._answers and self._grade(each) is None
@@ -54,7 +54,7 @@ class Judge:
     ) -> None:
         """May raise `JudgeStopped`, keeping the grades so far. Those of `private` queries reach no file."""
 
-        def take(question: Question, answer: Answer) -> None:
+        def take(question: Question, answer: ModelAnswer) -> None:
             with self._lock:
                 self.asked, self.tokens = self.asked + 1, self.tokens + answer.tokens
                 self._answers[digest := self.digest(question)] = answer.grade

@@ -26,8 +26,8 @@ log = logging.getLogger(__name__)
 _SPENT_KEY, _PREFIX = "judge/spent", "judge/grades/"
 _MOST_QUERIES = 20_000  # the one that was graded longest ago gives way
 _MOST_DOCS = 200  # of one query
-_AT_A_TIME = 64  # pairs, or a list more
-_REST = 5 * MINUTE  # after a failure
+_AT_A_TIME = 64  # pairs; a list is never split, so it may be a few more
+_PAUSE_AFTER_FAILURE = 5 * MINUTE
 
 
 class _Spent(msgspec.Struct):
@@ -74,10 +74,12 @@ class LiveJudge:
     @property
     def available(self) -> bool:
         """Whether it would ask the model now."""
-        return self._left() > 0 and not (self._problem and self._clock() < self._failed_at + _REST)
+        return self._left() > 0 and not (
+            self._problem and self._clock() < self._failed_at + _PAUSE_AFTER_FAILURE
+        )
 
     def has_grades(self, query: str, docs: Sequence[str]) -> bool:
-        """`query` is normalised."""
+        """Whether all these documents have a grade for the query, which must be normalised."""
         return self._known(query).keys() >= set(docs)
 
     def grade(self, lists: Mapping[str, Sequence[str]], texts: Mapping[str, str], within: int = DAY) -> bool:
@@ -134,9 +136,9 @@ class LiveJudge:
             return self._graded[query].docs if query in self._graded else {}
 
     def _left(self) -> int:
-        return self._settings.judge_budget - self._spent.asked_today * (
-            self._spent.day >= self._clock() // DAY
-        )
+        """How many more pairs today's budget allows."""
+        is_today = self._spent.day >= self._clock() // DAY
+        return self._settings.judge_budget - (self._spent.asked_today if is_today else 0)
 
     def _ask(self, questions: list[Question], *, private: bool = False) -> None:
         judge, spent = self._judge, self._spent

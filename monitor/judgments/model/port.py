@@ -13,7 +13,7 @@ class Question(NamedTuple):
     text: str  # of the document
 
 
-class Answer(NamedTuple):
+class ModelAnswer(NamedTuple):
     grade: int | None
     cause: str = ""  # why there is no grade; it quotes neither the query nor the document
     tokens: int = 0
@@ -24,7 +24,7 @@ class JudgeStopped(UserError):
 
 
 class Model(Protocol):
-    def ask(self, questions: Sequence[Question], take: Callable[[Question, Answer], None]) -> None:
+    def ask(self, questions: Sequence[Question], take: Callable[[Question, ModelAnswer], None]) -> None:
         """Give each answer to `take` as it comes, on any thread. May raise `JudgeStopped`."""
 
     def close(self) -> None: ...

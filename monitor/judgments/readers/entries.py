@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from monitor.events.model import Id, Judgment
-from monitor.judgments.readers.grades import Grades
+from monitor.judgments.readers.grades import GradeReader
 from monitor.judgments.topics import Topics
 
 # A place (a line number, or a path in a JSON document), and what stands there: a judgment, the cause
@@ -19,7 +19,7 @@ class Reading(NamedTuple):
     segment_columns: Collection[str]
     dimensions: Collection[str]
     columns: tuple[tuple[str, str], ...]  # pairs of a role and the name of its column, from --column
-    grades: Grades
+    grades: GradeReader
 
 
 def rated(

@@ -20,8 +20,8 @@ _SIGN_OF_ESCI = re.compile(
 )
 
 
-class Grades:
-    """The grades of one file. `given` are the user's words, and `head` is the start of the file."""
+class GradeReader:
+    """Reads the grades of one file. `given` are the user's words, and `head` is the start of the file."""
 
     def __init__(self, given: Iterable[tuple[str, float]], head: bytes) -> None:
         esci: Mapping[str, float] = _ESCI_IN_FULL if _SIGN_OF_ESCI.search(head) else {}
@@ -33,7 +33,7 @@ class Grades:
     def of(self, written: object, *, decimal_commas: bool = False) -> float | None:
         """A grade as a number, or None if it is unrated. Raises ValueError with the cause.
 
-        >>> [Grades([], b"").of(written) for written in (2, "3.000", "0,5", "Not relevant", " ", None)]
+        >>> [GradeReader([], b"").of(written) for written in (2, "3.000", "0,5", "Not relevant", " ", None)]
         [2.0, 3.0, 0.5, 0, None, None]
         """
         text = "" if written is None else str(written).strip()

@@ -70,7 +70,7 @@ def _odd(line: int, record: bytes, fields: dict[str, Any], reading: Reading) -> 
     segments = segment_keys(names, roles, reading)
     flat = not any(isinstance(values[at], list | dict) for at in (*roles, *segments) if at is not None)
     if roles.names_pairs and flat and isinstance(segment, dict) and roles.grade is not None:
-        columns = table.Columns(Header(",", list(names)), roles, [roles.grade], segments)
+        columns = table.TableLayout(Header(",", list(names)), roles, [roles.grade], segments)
         yield from table.read_rows([(line, list(map(spelled, values)))], columns, reading)
     elif fields and not (roles.names_pairs and roles.grade is not None):
         yield line, f"it is a JSON object in no known layout of judgments: {missing_roles(names, roles)}"

@@ -29,7 +29,7 @@ _NO_JUDGES = frozenset({"", "position", "rank", "searches", "count", "frequency"
 _NO_JUDGES |= {"title", "name", "note", "notes", "comment", "comments"}
 
 
-class Columns(NamedTuple):
+class TableLayout(NamedTuple):
     header: Header
     roles: Roles
     grades: list[int]
@@ -37,7 +37,7 @@ class Columns(NamedTuple):
     headed: bool = True
 
 
-def find_columns(lines: Sequence[str], reading: Reading) -> Columns | None:
+def find_columns(lines: Sequence[str], reading: Reading) -> TableLayout | None:
     header = delimited.find_header(lines, lambda cells: roles_of(_own(cells), reading.columns).names_pairs)
     if header is None:
         return _without_header(lines)
@@ -59,7 +59,7 @@ def find_columns(lines: Sequence[str], reading: Reading) -> Columns | None:
             f"not used: {_listed(header, unused)}. The document is {_listed(header, [roles.doc or 0])} and"
             f" the grade {_listed(header, grades)}; --segment-column names a column of segments"
         )
-    return Columns(header, roles, grades, segments)
+    return TableLayout(header, roles, grades, segments)
 
 
 def refuse_unknown_columns(lines: Sequence[str], reading: Reading) -> None:
@@ -119,7 +119,7 @@ def _judges(header: Header, others: list[int], lines: Sequence[str]) -> list[int
     ]
 
 
-def _without_header(lines: Sequence[str]) -> Columns | None:
+def _without_header(lines: Sequence[str]) -> TableLayout | None:
     """The columns of a table with no header: query, document and grade, or qrels that a spreadsheet saved."""
     for delimiter in DELIMITERS:
         rows = [cells_of(line, delimiter) for line in lines]
@@ -127,20 +127,22 @@ def _without_header(lines: Sequence[str]) -> Columns | None:
         if not most(row in rated or (not "".join(row[2:]) and len(row) > 1) for row in rows):
             continue
         if most(len(row) == 3 and not row[0].endswith((" 0", " Q0")) for row in rated):
-            return Columns(Header(delimiter, [""] * 3), Roles(topic=0, doc=1), [2], {}, headed=False)
+            return TableLayout(Header(delimiter, [""] * 3), Roles(topic=0, doc=1), [2], {}, headed=False)
         if delimiter != "\t" and most(len(row) == 4 and row[1] in ("0", "Q0") for row in rated):
-            return Columns(Header(delimiter, [""] * 4), Roles(topic=0, doc=2), [3], {}, headed=False)
+            return TableLayout(Header(delimiter, [""] * 4), Roles(topic=0, doc=2), [3], {}, headed=False)
     return None
 
 
-def read(lines: Iterator[str], columns: Columns, reading: Reading) -> Entries:
+def read(lines: Iterator[str], columns: TableLayout, reading: Reading) -> Entries:
     header = columns.header
     rows = delimited.rows_under(header, lines) if columns.headed else delimited.rows(lines, header.delimiter)
     entries = read_rows(rows, columns, reading)
     return entries if columns.roles.rater is None else _mean_of_raters(entries)
 
 
-def read_rows(rows: Iterable[tuple[int, list[str] | None]], columns: Columns, reading: Reading) -> Entries:
+def read_rows(
+    rows: Iterable[tuple[int, list[str] | None]], columns: TableLayout, reading: Reading
+) -> Entries:
     roles, width, (first_grade, *more_grades) = columns.roles, len(columns.header.cells), columns.grades
     query_at, doc_at = roles.topic if roles.query is None else roles.query, roles.doc or 0
     number = functools.lru_cache(1024)(

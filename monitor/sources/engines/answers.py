@@ -14,7 +14,7 @@ from monitor.sources.engines.kinds import KINDS
 # An expression that ends by taking one field of each hit, as hits[].id does.
 _HITS_AND_ID = re.compile(r"([^|]*\[(?:\*?|\?[^\]]*)\])\.([^\[\]|(){}]+)")
 
-Path = Callable[[Any], Any]
+Getter = Callable[[Any], Any]
 
 
 class Answer(NamedTuple):
@@ -23,14 +23,14 @@ class Answer(NamedTuple):
     seconds: float
 
 
-class Answers:
+class AnswerReader:
     """A wrong expression in the engine's table, and an answer that cannot be used, raise ValueError."""
 
     def __init__(self, engine: Engine, fields: Sequence[str]) -> None:
         kind = KINDS[engine.kind]
         self._written = engine.results or kind.results
         self._hits = _compiled("results", self._written)
-        self._id: Path = lambda hit: hit
+        self._id: Getter = lambda hit: hit
         # Taken apart, since JMESPath would skip a hit without an id, and the later ones would move up.
         if parts := _HITS_AND_ID.fullmatch(self._written):
             self._hits, self._id = _compiled("results", parts[1]), _field(parts[2])
@@ -65,17 +65,17 @@ class Answers:
         }
 
 
-def _compiled(key: str, expression: str) -> Path:
+def _compiled(key: str, expression: str) -> Getter:
     try:
-        path: Path = jmespath.compile(expression).search
+        path: Getter = jmespath.compile(expression).search
     except ValueError:
         raise ValueError(f'{key}: "{expression}" is not a JMESPath expression') from None
     return path
 
 
-def _field(name: str) -> Path:
+def _field(name: str) -> Getter:
     """Takes the key of that name, which may be one that JMESPath cannot spell, or else the expression."""
-    nested: Path = lambda _: None  # noqa: E731
+    nested: Getter = lambda _: None  # noqa: E731
     if not name.isidentifier():
         with contextlib.suppress(ValueError):
             nested = _compiled("text", name)

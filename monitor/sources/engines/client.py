@@ -1,4 +1,4 @@
-"""The client for every outgoing HTTP request. It is gentle with the server, and keeps secrets to it.
+"""The client for the service's HTTP requests. It limits its load, and sends secrets to one server only.
 
 Its calls block, and any thread may make them. The requests run on an event loop of the client's own.
 """
@@ -148,7 +148,7 @@ class Client:
                     in_a_row.clear()
                 except RequestFailed as failure:
                     outcomes[index] = failure
-                    if failure.status != 400:  # which faults this request, not the server
+                    if failure.status != 400:  # a 400 is the fault of this request, not of the server
                         in_a_row.append(failure)
 
         await asyncio.gather(*(work() for _ in range(self._limits.concurrency)))

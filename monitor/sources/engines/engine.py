@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 from monitor.base.errors import SettingError, UserError
 from monitor.base.plain import printable
 from monitor.settings.engines import Engine
-from monitor.sources.engines.answers import Answer, Answers
+from monitor.sources.engines.answers import Answer, AnswerReader
 from monitor.sources.engines.client import Client, Limits, RequestFailed
-from monitor.sources.engines.requests import Requests
+from monitor.sources.engines.requests import RequestBuilder
 
 _RATE = 2000  # requests a second, where a person is waiting
 _LONGEST_TITLE = 120
@@ -55,13 +55,14 @@ class Probe(NamedTuple):
         return printable(f'engine "{self.engine}": {len(self.errors):,} of {total:,} queries failed: {named}')
 
     def whole(self) -> "Probe":
+        """This run, if every query was answered. Otherwise it raises UserError."""
         if self.problem:
             raise UserError(self.problem)
         return self
 
 
 class EngineClient:
-    """`text` says how much to fetch of each result. `rate` yields to the engine's own."""
+    """`text` says how much to fetch of each result. `rate` applies unless the engine has its own."""
 
     def __init__(self, engine: Engine, depth: int, *, text: Text = "title", rate: float = _RATE) -> None:
         self._name = engine.name
@@ -74,7 +75,10 @@ class EngineClient:
             reply_bytes=engine.max_reply_bytes,
         )
         try:
-            self._requests, self._answers = Requests(engine, depth, fields), Answers(engine, fields)
+            self._requests, self._answers = (
+                RequestBuilder(engine, depth, fields),
+                AnswerReader(engine, fields),
+            )
             self._client = Client(
                 limits, headers=self._requests.headers, secrets=self._requests.secrets, ca_file=engine.ca_file
             )

@@ -21,7 +21,7 @@ _FIELD_NAME = re.compile(r"[\w.@-]+")
 _FORM = "application/x-www-form-urlencoded"
 
 
-class Requests:
+class RequestBuilder:
     """It asks for `depth` results with these `fields`, unless the engine's table says otherwise.
 
     A table that cannot work raises ValueError.

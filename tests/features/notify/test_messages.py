@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from monitor.base.errors import SettingError
 from monitor.base.times import HOUR, MINUTE, SECOND, format_time
 from monitor.cli import main
-from monitor.features.notify.task import Notifying
+from monitor.features.notify.task import NotifyTask
 from monitor.runtime.service.process import wall_clock
 from monitor.settings import Settings
 from tests.features.probes.test_service import BAD, engine, probe, settings  # noqa: F401 (fixtures)
@@ -116,7 +116,7 @@ class Watching:
     def __init__(self, webhook):
         self.clock, self.webhook, self.behind = Clock(NOON + 24 * HOUR), webhook, 0
         context = SimpleNamespace(settings=Settings.of(), clock=self.clock, report=lambda: self.report)
-        self.task = Notifying(context, {}, webhook.url)
+        self.task = NotifyTask(context, {}, webhook.url)
 
     def titles(self, alarms, minutes=1, speed=1):
         """Those of the messages sent while the report has these alarms, and events move on at this speed."""

@@ -1,4 +1,4 @@
-"""Scores and confusion counts as tables."""
+"""Prints the report as tables: the scores and confusion counts first, and then each feature's part."""
 
 import shutil
 import sys
@@ -7,11 +7,12 @@ from typing import Any
 
 from rich.console import RenderableType
 
+from monitor import features
 from monitor.base.plain import printable
-from monitor.base.terminal import figure, table
+from monitor.base.terminal import figure, plain_console, table
 from monitor.measures.rankings import WITH_MODEL
 from monitor.settings import Settings
-from monitor.settings.core import ALL
+from monitor.settings.core import ALL, DEFAULT_MEASURES
 
 _TITLES = {
     "judgments": "On judgments",
@@ -21,7 +22,15 @@ _TITLES = {
 _CELLS = ("tp", "fp", "fn", "tn")
 
 
-def score_tables(report: dict[str, Any], settings: Settings) -> Iterator[RenderableType]:
+def print_tables(report: dict[str, Any], settings: Settings) -> None:
+    console = plain_console()
+    for section in (_scores, *features.provided("terminal", "tables")):
+        for part in section(report, settings):
+            console.print()
+            console.print(part)
+
+
+def _scores(report: dict[str, Any], settings: Settings) -> Iterator[RenderableType]:
     for basis in WITH_MODEL:
         scores = [score for score in report["scores"] if score["basis"] == basis]
         if basis == "clicks" and "click" not in report["events"]["types"]:
@@ -35,7 +44,7 @@ def score_tables(report: dict[str, Any], settings: Settings) -> Iterator[Rendera
             yield table(f"Confusion counts on {basis}", ["cutoff", *map(str.upper, _CELLS)], rows)
     valued = {score["measure"] for score in report["scores"]}
     absent = [name for name in settings.measure if name not in valued]
-    if absent and settings.measure != Settings().measure:
+    if absent and settings.measure != DEFAULT_MEASURES:
         yield printable(f"No search gives a value for {', '.join(absent)}.")
 
 

@@ -1,25 +1,17 @@
-"""Lays out a comparison for people: as tables in a terminal, or as one HTML file."""
+"""Lays out a comparison as tables and notes, and prints them in a terminal."""
 
 from collections.abc import Iterator, Sequence
-from html import escape
 from typing import NamedTuple
 
 from monitor.base.plain import printable
-from monitor.base.terminal import figure, table
-from monitor.cli.tables import plain_console
+from monitor.base.terminal import figure, plain_console, table
 from monitor.core.scoring.layout import Record
 
 _NAMED_MISSING = 10
 _QUERIES_IN_TERMINAL = 5
-_TONES = {"better": "good", "worse": "bad"}
-_STYLE = """
-main > * + * { margin-top: 14px; }
-td ol { margin: 0; padding-left: 2.2em; }
-.sides td { vertical-align: top; width: 50%; }
-"""
 
 
-class _Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -34,7 +26,7 @@ def notes(report: Record, pair: Record) -> Iterator[str]:
             named = ", ".join(f'"{query[:80]}"' for query in missing[:_NAMED_MISSING])
             more = ", and more that --format json lists" if len(missing) > _NAMED_MISSING else ""
             yield f"{pair[role]} lacks {len(missing):,} of the queries, which score 0 there: {named}{more}."
-    rows = _rows_of(report, pair)
+    rows = rows_of(report, pair)
     if not rows:
         yield f"No query has a judgment, so there is no verdict on {pair['candidate']}; give --judgments."
     elif open_ := [row["measure"] for row in rows if row["could_overturn"]]:
@@ -50,38 +42,20 @@ def notes(report: Record, pair: Record) -> Iterator[str]:
 def print_tables(report: Record) -> None:
     console = plain_console()
 
-    def show(each: _Table) -> None:
+    def show(each: TextTable) -> None:
         rows = each.rows[: _QUERIES_IN_TERMINAL if each.queries else None]
         console.print(table(each.title, each.header, rows, text_columns=each.text_columns), "")
 
     for pair in report["pairs"]:
-        for each in _verdicts(report, pair):
+        for each in verdict_tables(report, pair):
             show(each)
         console.print(*map(printable, notes(report, pair)), "", sep="\n")
-        for each in _queries(pair):
+        for each in query_tables(pair):
             show(each)
-    show(_sides(report))
+    show(sides_table(report))
 
 
-def html_page(report: Record) -> str:
-    from monitor.web.page import assets  # it brings the web server, which is slow to import
-
-    parts: list[str] = []
-    for pair in report["pairs"]:
-        parts += map(_html_table, _verdicts(report, pair))
-        parts += (f"<p>{escape(note)}</p>" for note in notes(report, pair))
-        parts += (_html_queries(each, pair) for each in _queries(pair))
-    policy = assets.policy("'none'")
-    return (
-        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
-        f"<title>searchmon compare</title>\n<style>{assets.styles()}{_STYLE}</style>\n"
-        f"<main>\n<h1>searchmon compare</h1>\n{''.join(parts)}{_html_table(_sides(report))}</main>\n</html>"
-    )
-
-
-def _rows_of(report: Record, pair: Record) -> list[Record]:
+def rows_of(report: Record, pair: Record) -> list[Record]:
     return [row for row in report["comparisons"] if row["candidate"] == pair["candidate"]]
 
 
@@ -93,10 +67,10 @@ def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def _verdicts(report: Record, pair: Record) -> Iterator[_Table]:
-    rows = _rows_of(report, pair)
+def verdict_tables(report: Record, pair: Record) -> Iterator[TextTable]:
+    rows = rows_of(report, pair)
     for basis in dict.fromkeys(row["basis"] for row in rows):
-        yield _Table(
+        yield TextTable(
             f"{pair['candidate']} against {pair['baseline']}, on {basis}",
             ["measure", "verdict", pair["baseline"], pair["candidate"], "difference", "95% interval", "p",
              "wins", "losses", "ties"],
@@ -114,7 +88,7 @@ def _verdicts(report: Record, pair: Record) -> Iterator[_Table]:
         )  # fmt: skip
 
 
-def _queries(pair: Record) -> Iterator[_Table]:
+def query_tables(pair: Record) -> Iterator[TextTable]:
     header = ["query", pair["baseline"], pair["candidate"], "difference"]
     for changes in pair["changes"]:
         for direction in ("lost", "gained"):
@@ -129,13 +103,13 @@ def _queries(pair: Record) -> Iterator[_Table]:
                     for each in queries
                 ]
                 title = f"Queries that {direction} most {changes['measure']} on {changes['basis']}"
-                yield _Table(title, header, rows, queries=queries)
+                yield TextTable(title, header, rows, queries=queries)
     if pair["moved"] and not pair["changes"]:
         rows = [[each["query"], figure(each["overlap"])] for each in pair["moved"]]
-        yield _Table("Queries whose lists moved most", ["query", "overlap"], rows, queries=pair["moved"])
+        yield TextTable("Queries whose lists moved most", ["query", "overlap"], rows, queries=pair["moved"])
 
 
-def _sides(report: Record) -> _Table:
+def sides_table(report: Record) -> TextTable:
     overlaps = [None, *(pair["overlap"] for pair in report["pairs"])]
     bases = list(dict.fromkeys(each["basis"] for side in report["sides"] for each in side["judged"]))
     rows = []
@@ -150,55 +124,4 @@ def _sides(report: Record) -> _Table:
         "zero results",
         *(f"top ten without {basis}{' grades' * (basis == 'model')}" for basis in bases),
     ]
-    return _Table("The sides", header, rows)
-
-
-def _html_table(each: _Table) -> str:
-    def line(tag: str, cells: list[str]) -> str:
-        kinds = [
-            _TONES.get(cell, "") if at < each.text_columns else "number" for at, cell in enumerate(cells)
-        ]
-        return (
-            "<tr>"
-            + "".join(
-                f'<{tag} class="{kind}">{escape(cell)}</{tag}>'
-                for kind, cell in zip(kinds, cells, strict=True)
-            )
-            + "</tr>"
-        )
-
-    body = "".join(line("td", row) for row in each.rows)
-    return _card(each.title, f'<div class="scrolls"><table>{line("th", each.header)}{body}</table></div>')
-
-
-def _html_queries(each: _Table, pair: Record) -> str:
-    parts: list[str] = []
-    for (text, *figures), query in zip(each.rows, each.queries, strict=True):
-        before, after = query["baseline_results"], query["candidate_results"]
-        summary = ", ".join(f"{name} {value}" for name, value in zip(each.header[1:], figures, strict=True))
-        parts.append(
-            f"<details{'' if parts else ' open'}>"
-            f'<summary>{escape(text)} <span class="muted">{escape(summary)}</span></summary>'
-            '<table class="sides">'
-            f"<tr><th>{escape(pair['baseline'])}</th><th>{escape(pair['candidate'])}</th></tr>"
-            f"<tr><td>{_html_list(before, after)}</td><td>{_html_list(after, before)}</td></tr>"
-            "</table></details>"
-        )
-    return _card(each.title, "".join(parts))
-
-
-def _html_list(results: list[Record], others: list[Record]) -> str:
-    shared, items = {each["id"] for each in others}, []
-    for each in results:
-        grade = "unjudged" if each["grade"] is None else f"grade {each['grade']:g}"
-        tone = "muted" if each["grade"] is None else "good" if each["grade"] > 0 else "bad"
-        items.append(
-            f'<li>{escape(each["title"] or "")} <span class="mono">{escape(each["id"])}</span>'
-            f' <span class="{tone}">{grade}</span>'
-            + ("</li>" if each["id"] in shared else ' <span class="badge info">only here</span></li>')
-        )
-    return f"<ol>{''.join(items)}</ol>" if items else '<p class="muted">No results.</p>'
-
-
-def _card(title: str, body: str) -> str:
-    return f'<div class="card"><h3>{escape(title)}</h3>{body}</div>\n'
+    return TextTable("The sides", header, rows)
