@@ -1,7 +1,6 @@
 """Loads the judgment files that the settings name, at the start and again when they change."""
 
 import dataclasses
-import itertools
 import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -53,7 +52,7 @@ class JudgmentFiles:
     """The judgments of all files. Dropped rows, and how a file was understood, are logged as warnings."""
 
     def __init__(self, settings: Settings, *, explains: bool = True) -> None:
-        self._explains = explains  # how it understood a file
+        self._explains = explains  # whether it logs how a file was understood
         self.problem: str | None = None  # why the last `load` failed
         self.failures = 0
         self.topics = Topics({})
@@ -138,9 +137,7 @@ class _FileReader:
             reading = Reading(
                 topics, self._note, settings.segment_column, dimensions, settings.column, grades
             )
-            entries = read_judgments(file.head, file.chunks, reading)
-            while self._take(itertools.islice(entries, _PIECE_ROWS)):
-                pass
+            self._take(read_judgments(file.head, file.chunks, reading))
             file.require_whole()
             if words := grades.summary():
                 self._note(words)
@@ -177,31 +174,39 @@ class _FileReader:
         if len(self._faults) < _MOST_NAMED:
             self._faults.append(f"{self._part}:{'' if isinstance(place, int) else ' '}{place}: {cause}")
 
-    def _take(self, entries: Entries) -> bool:
-        places, judgments, any_entry = [], [], False
+    def _take(self, entries: Entries) -> None:
+        places: list[int | str] = []
+        judgments: list[Judgment] = []
         for place, entry in entries:
-            any_entry = True
             if type(entry) is Judgment:
                 places.append(place)
                 judgments.append(entry)
+            elif isinstance(entry, list):
+                places += range(int(place), int(place) + len(entry))
+                judgments += entry
             elif entry is None:
                 self._unrated += 1
             else:
                 self._fault(place, str(entry))
+            if len(judgments) >= _PIECE_ROWS:
+                self._add(places, judgments)
+                places, judgments = [], []
         if judgments:
-            if self._source.segment:
-                _limit(judgments, dict(self._source.segment))
-            (rows, _, names), faults = judgment_rows(judgments, self._scopes)
-            for index in sorted(faults):
-                self._fault(places[index], faults[index])
-            if len(self._rows) < _ROWS_WITH_NAMES * JUDGMENT.itemsize:
-                docs = (str(each.doc_id) for each in judgments)
-                self._names.docs.update({doc.casefold(): doc for doc in docs if doc != doc.lower()})
-            self._rows += (np.delete(rows, list(faults)) if faults else rows).tobytes()
-            self._names.tags.update(names.tags)
-            if self._keeps_queries:
-                self.queries |= {str(each.query): None for each in judgments if each.query is not None}
-        return any_entry
+            self._add(places, judgments)
+
+    def _add(self, places: Sequence[int | str], judgments: list[Judgment]) -> None:
+        if self._source.segment:
+            _limit(judgments, dict(self._source.segment))
+        (rows, _, names), faults = judgment_rows(judgments, self._scopes)
+        for index in sorted(faults):
+            self._fault(places[index], faults[index])
+        if len(self._rows) < _ROWS_WITH_NAMES * JUDGMENT.itemsize:
+            docs = (str(each.doc_id) for each in judgments)
+            self._names.docs.update({doc.casefold(): doc for doc in docs if doc != doc.lower()})
+        self._rows += (np.delete(rows, list(faults)) if faults else rows).data
+        self._names.tags.update(names.tags)
+        if self._keeps_queries:
+            self.queries |= {str(each.query): None for each in judgments if each.query is not None}
 
 
 def _limit(judgments: list[Judgment], segment: Mapping[str, str]) -> None:
@@ -224,7 +229,8 @@ def _regraded(rows: Rows) -> int:
         for column in columns:
             keys += column
         keys.sort()
-        return int(np.count_nonzero(keys[1:] != keys[:-1]))
+        return 1 + int(np.count_nonzero(keys[1:] != keys[:-1]))
 
     pair = rows["doc"], rows["scope"], rows["time"]
-    return distinct(*pair, rows["grade"].view(np.int64)) - distinct(*pair)
+    pairs = distinct(*pair)
+    return distinct(*pair, rows["grade"].view(np.int64)) - pairs if pairs < len(rows) else 0

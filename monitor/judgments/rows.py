@@ -47,7 +47,6 @@ def judgment_rows(
     judgments: Sequence[Judgment], scopes: dict[int, tuple[int, ...]] | None = None
 ) -> tuple[JudgmentRows, dict[int, str]]:
     """A row per judgment, and the cause for each index whose judgment is unusable. Adds to `scopes`."""
-
     rows = np.zeros(len(judgments), JUDGMENT)
     search = _read_once_each([judgment.search_id for judgment in judgments], _id_hashes)
     query = _read_once_each([judgment.query for judgment in judgments], _query_hashes)
@@ -70,6 +69,8 @@ def judgment_rows(
 
 def _read_once_each(values: list[Any], read: Callable[[list[Any]], Ints]) -> Ints:
     """Judgments repeat their query, and most have no search id or time."""
+    if values and values[0] is None and values.count(None) == len(values):
+        return read([None]).repeat(len(values))
     runs = [(value, len(list(same))) for value, same in itertools.groupby(values)]
     return np.repeat(read([value for value, _ in runs]), [count for _, count in runs])
 

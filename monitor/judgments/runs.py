@@ -120,7 +120,7 @@ class Run:
 
 def _scored(line: str) -> tuple[str, str, float] | None:
     try:
-        topic, _, doc, _, written, _, *_ = line.split()
+        topic, _, doc, _, written, _ = line.split(None, _FIELDS - 1)
         score = float(written.replace(",", "."))
     except ValueError:
         return None

@@ -186,9 +186,36 @@ def test_queries_to_ask_may_be_lines_topics_or_a_table(tmp_path, content):
     assert queries_to_ask(Settings.of(queries=write(tmp_path / "q", content)), ()) == ["red, tall lamp", "7"]
 
 
-def test_queries_with_their_counts_need_a_header(tmp_path):
+@pytest.mark.parametrize(
+    ("table", "asked", "said"),
+    [
+        (
+            'query,searches\nlamp,"1,200"\ndesk,8\nTotal,"1,208"\n',
+            ["lamp", "desk"],
+            "q:4: 'Total' holds the sums",
+        ),
+        (
+            "query;rate;n\nGrand total;0,3;5\nlamp;0,2;3\ndesk;0,4;2\n",
+            ["lamp", "desk"],
+            "q:2: 'Grand total' holds",
+        ),
+        (
+            "query,searches\nlamp,9\ndesk,8\ntotal,3\n",
+            ["lamp", "desk", "total"],
+            "q:4: 'total' is taken for a query",
+        ),
+        ("query,searches\nlamp,1\ntotal,2\ndesk,1\nsofa,4\n", ["lamp", "total", "desk", "sofa"], ""),
+    ],
+)
+def test_a_row_of_totals_is_no_query(tmp_path, caplog, table, asked, said):
+    assert queries_to_ask(Settings.of(queries=write(tmp_path / "q", table)), ()) == asked
+    assert said in caplog.text if said else not caplog.text
+
+
+@pytest.mark.parametrize("content", ["ps5\t90\nlamp\t8\n", "Begriff;Anzahl\nsofa;90\nlamp;8\n"])
+def test_queries_with_their_counts_need_a_header(tmp_path, content):
     with pytest.raises(UserError, match="a table with a column `query`"):
-        queries_to_ask(Settings.of(queries=write(tmp_path / "q", "ps5\t90\nlamp\t8\n")), ())
+        queries_to_ask(Settings.of(queries=write(tmp_path / "q", content)), ())
 
 
 def test_words_have_the_grades_of_their_scale_or_of_the_option(tmp_path, caplog):

@@ -8,8 +8,8 @@ from monitor.judgments.readers.grades import GradeReader
 from monitor.judgments.topics import Topics
 
 # A place (a line number, or a path in a JSON document), and what stands there: a judgment, the cause
-# why it is unusable, or None if it is unrated.
-Entry: TypeAlias = tuple[int | str, Judgment | str | None]
+# why it is unusable, or None if it is unrated. A list holds the judgments of that line and the next ones.
+Entry: TypeAlias = tuple[int | str, Judgment | list[Judgment] | str | None]
 Entries: TypeAlias = Iterator[Entry]
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from monitor.events.model import Judgment, Refused
 from monitor.events.tags import spelled
-from monitor.formats.json_records import BOM, JsonRecords, split_lines
+from monitor.formats.json_records import BOM, JsonRecords, count_lines, split_lines
 from monitor.judgments.readers import table
 from monitor.judgments.readers.columns import Roles, missing_roles, roles_of, segment_keys
 from monitor.judgments.readers.entries import Entries, Reading
@@ -23,11 +23,15 @@ _roles_of = functools.lru_cache(64)(roles_of)
 
 
 def read(head: bytes, chunks: Iterable[bytes], reading: Reading) -> Entries:
-    other_events = 0
-    for lines, records in _pieces(head, chunks):
+    other_events, spanning = 0, spans_lines(head)
+    for first, block in json_values(chunks) if spanning else _blocks(chunks):
+        if not spanning and (judgments := _EVENTS.decode_lines(block)):
+            yield first, judgments
+            continue
+        records = [block] if spanning else split_lines(block)
         judgments, failed = _EVENTS.decode(records)
         decoded, odd = iter(judgments), set(failed)
-        for index, line in enumerate(lines):
+        for index, line in enumerate(range(first, first + len(records))):
             if index not in odd:
                 yield line, next(decoded)
             elif record := records[index].removeprefix(BOM).strip(b" \t\r\n[]"):
@@ -35,19 +39,17 @@ def read(head: bytes, chunks: Iterable[bytes], reading: Reading) -> Entries:
                 if fields.get("type", "judgment") != "judgment" and "grade" not in fields:
                     other_events += 1
                 else:
-                    yield from _odd(line, record, fields, reading)
+                    yield from _as_row(line, record, fields, reading)
     if other_events:
         reading.note(f"{other_events:,} events of other types were not used")
 
 
-def _pieces(head: bytes, chunks: Iterable[bytes]) -> Iterator[tuple[Iterable[int], list[bytes]]]:
-    if spans_lines(head):
-        yield from (((line,), [value]) for line, value in json_values(chunks))
-        return
+def _blocks(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Blocks of whole lines, each with the number of its first."""
     line = 1
-    for records in map(split_lines, whole_lines(chunks, LONGEST_LINE)):
-        yield range(line, line + len(records)), records
-        line += len(records)
+    for block in whole_lines(chunks, LONGEST_LINE):
+        yield line, block
+        line += count_lines(block)
 
 
 def _fields(record: bytes, line: int) -> dict[str, Any]:
@@ -59,7 +61,7 @@ def _fields(record: bytes, line: int) -> dict[str, Any]:
         return {}
 
 
-def _odd(line: int, record: bytes, fields: dict[str, Any], reading: Reading) -> Entries:
+def _as_row(line: int, record: bytes, fields: dict[str, Any], reading: Reading) -> Entries:
     """Read an object that is no native judgment as a row of a table, with its keys as the header."""
     segment = fields.get("segment") or {}
     if isinstance(segment, dict):
