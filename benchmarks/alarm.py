@@ -9,7 +9,7 @@ import click
 from click.testing import CliRunner
 
 from benchmarks.harness import REPEATS, cpu_seconds, peers_log, table
-from monitor.base.times import DAY, HOUR
+from monitor.base.times import DAY, HOUR, SECOND
 from monitor.cli import main as searchmon
 from monitor.features.alarm.analysis import Alarms
 from monitor.features.alarm.feed import AlarmObserver
@@ -80,10 +80,12 @@ def quiet_part() -> bool:
 def start_part() -> bool:
     rows = []
     for name, (conditions, runs) in STARTS.items():
-        sites = (Site(seed, conditions).run(2 * HOUR) for seed in range(min(runs, 20)))
-        delay = statistics.median(until_alarm(site, Fault(0.2))[0] for site in sites)
-        rows.append([name, runs, false_alarms(conditions, runs, DAY), delay])
-    columns = ["traffic", "first days", "false alarms", "searches to find a 20% drop after 2 h"]
+        sites = (Site(seed, conditions).run(2 * HOUR) for seed in range(min(runs, 100)))
+        delays = [until_alarm(site, Fault(0.2))[0] for site in sites]
+        # A drop is found soon or else learned as normal, so the median alone would hide the misses.
+        found = statistics.mean(delay < 4 * HOUR / SECOND * conditions.rate for delay in delays)
+        rows.append([name, runs, false_alarms(conditions, runs, DAY), found, statistics.median(delays)])
+    columns = ["traffic", "first days", "false alarms", "20% drops found in 4 h", "searches to find one"]
     table("The first day", columns, rows)
     return sum(row[2] for row in rows) <= sum(row[1] for row in rows) / 30
 

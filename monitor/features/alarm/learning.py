@@ -34,6 +34,7 @@ _STALE_AFTER = 15 * DAY  # after such a pause a series learns anew; a weekly run
 _USUAL_HALF_LIFE = 3 * DAY
 _RARE_HALF_LIFE = 2 * DAY
 _PRIOR_SEARCHES = 20
+_HINT_OF_A_DROP = 2.0  # evidence; with less, a first day has several times as many false alarms
 _OUTLIER = 16  # a block's squared residual counts as at most this many times its variance
 _PLAIN_DIP = 2.3  # the standard errors from which a past dip is taken as real
 _DIP_LEARNED_PER_WEEK = 0.05  # of the mean: the most that an hour with an alarm adds to the tolerance
@@ -62,8 +63,14 @@ def open_slice(all_series: Series, series: int, time: int, armed: Ints) -> None:
 
 @step
 def learn_rare(all_series: Series, series: int) -> None:
-    """Add the slice's rare queries to their mean score for this hour of the day, and overall."""
+    """Add the slice's rare queries to their mean score for this hour of the day, and overall.
+
+    On the first day that mean rests on few searches, and would follow a drop before the test has found it.
+    So it then stands still at the first hint of one.
+    """
     row = all_series.rows[series]
+    if row.armed == 1 and all_series.sizes[series, 0].evidence >= _HINT_OF_A_DROP:
+        return
     for hour in (row.last // HOUR % 24, 24):
         all_series.rare[series, hour, 0] += row.rare_weight
         all_series.rare[series, hour, 1] += row.rare_total

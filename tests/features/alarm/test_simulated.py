@@ -31,6 +31,11 @@ def test_a_busy_site_finds_a_large_drop_in_its_third_hour():
     assert alarm.until_alarm(Site(1, Conditions()).run(2 * HOUR), Fault(0.2))[0] < 2000
 
 
+def test_a_small_site_seldom_learns_a_drop_of_its_first_day_as_normal():
+    sites = (Site(seed, Conditions(rate=0.3)).run(2 * HOUR) for seed in range(30))
+    assert sum(alarm.until_alarm(site, Fault(0.2))[0] < 4000 for site in sites) >= 20
+
+
 def test_the_compiled_rival_is_rivers():
     stream = values(Traffic(1, Conditions()), 3 * HOUR).astype(np.float64)
     original, found = drift.PageHinkley(delta=0.02, threshold=12, alpha=1, mode="down"), []
