@@ -22,6 +22,16 @@ def spread(sizes: Ints) -> tuple[Ints, Ints]:
     return owner, places(owner, sizes)
 
 
+def spans(starts: Ints, sizes: Ints) -> Ints:
+    """The index of every item of the lists that have these starts and sizes.
+
+    >>> spans(np.array([7, 0, 3]), np.array([2, 0, 1])).tolist()
+    [7, 8, 3]
+    """
+    firsts = np.repeat(starts - (sizes.cumsum() - sizes), sizes)
+    return firsts + np.arange(len(firsts))
+
+
 def listed_clicks(searches: Searches, rows: Rows) -> tuple[Ints, Ints]:
     """Per result with feedback: which of `rows` lists it, and at what rank."""
     owner, nth = spread(rows["clicks"])

@@ -1,6 +1,7 @@
 """Sums by key, the form in which history is kept. Tables made under any settings can be added up."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from msgspec import Struct
@@ -54,8 +55,8 @@ def added(tables: Sequence[Table]) -> Table:
     """
     if not tables:
         return Table([], np.empty((0, 0), np.int64), ["searches"], np.empty((0, 1)))
-    key_names = list(dict.fromkeys(name for table in tables for name in table.key_names))
-    columns = list(dict.fromkeys(name for table in tables for name in table.columns))
+    key_names = list(dict.fromkeys(chain.from_iterable(table.key_names for table in tables)))
+    columns = list(dict.fromkeys(chain.from_iterable(table.columns for table in tables)))
     keys = np.concatenate([_arranged(table.keys, table.key_names, key_names) for table in tables])
     firsts, numbers = distinct(row_hashes(keys))
     sums, rows, done = np.zeros((len(firsts), len(columns))), numbers.astype(np.int64).reshape(-1, 1), 0
@@ -69,10 +70,7 @@ def added(tables: Sequence[Table]) -> Table:
 
 
 def row_hashes(keys: Hashes) -> Hashes:
-    hashes = np.zeros(len(keys), np.int64)
-    for column in keys.T:
-        hashes *= _MIXER
-        hashes += column
+    hashes: Hashes = keys @ np.full(keys.shape[1], _MIXER).cumprod()
     return hashes ^ hashes >> 32
 
 
