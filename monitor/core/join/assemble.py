@@ -38,7 +38,7 @@ from monitor.core.join.lists import (
 from monitor.core.join.outcomes import Tally, fate_of
 from monitor.core.join.pending import REMEMBERED, Store, settle
 from monitor.core.join.rules import Rules
-from monitor.core.join.searches import GRADE, JOINED_SEARCH, OVER_CAP, SUPERSEDED, TYPED_ON
+from monitor.core.join.searches import GRADE, JOINED_SEARCH, OVER_CAP, PRIVATE_QUERY, SUPERSEDED, TYPED_ON
 from monitor.core.join.users import look_around, over_cap, same_query
 from monitor.events.queries import without_last_space
 
@@ -136,6 +136,7 @@ def _write_text(store: Store, query: int, listing: int, search: Row, out: _Out) 
     end = search.query_at = search.tags_at + search.tags
     if query != NO_ROW and store.rows[query].place == REMEMBERED:
         search.query = store.words[query_at(store.rows[query])]
+        search.flags |= PRIVATE_QUERY if search.query == 0 else 0
     elif query != NO_ROW:
         row, start = store.rows[query], 8 * end
         end = copy_words(store.words, query_at(row), words_for(row.query_bytes), out.words, end)

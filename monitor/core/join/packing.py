@@ -39,7 +39,16 @@ from monitor.core.join.groups import (
 )
 from monitor.core.join.pending import REMEMBERED, Store
 from monitor.core.join.rules import DIGEST_SHIFT, Rules
-from monitor.core.join.searches import NO_POOL, POOLS, STAND_IN, SUPERSEDED, TYPED_ON, UNGRADED, SearchPools
+from monitor.core.join.searches import (
+    NO_POOL,
+    OVER_CAP,
+    POOLS,
+    STAND_IN,
+    SUPERSEDED,
+    TYPED_ON,
+    UNGRADED,
+    SearchPools,
+)
 from monitor.events.tags import VALUE_MASK
 
 Words = NDArray[np.uint32]
@@ -195,7 +204,8 @@ def _context_item(
     out: Writer, booked: Booked, number: int, search: Row, rules: Rules, positions: Ints
 ) -> tuple[int, bool]:
     """Its position, and whether it has a model's pools."""
-    pools, graded = booked.pools.of_search[number], search.flags & (LISTED | REFINED | SUPERSEDED) == LISTED
+    pools = booked.pools.of_search[number]
+    graded = search.flags & (LISTED | REFINED | SUPERSEDED | EXCLUDED) == LISTED
     with_model = graded and len(pools) > POOLS and (pools[POOLS] != NO_POOL or pools[POOLS + 1] != NO_POOL)
     key, count = mix(mix(1, booked.booking), booked.queries[number]), POOLS * (1 + with_model)
     for which in range(count):
@@ -300,7 +310,8 @@ def pack_searches(
         entry.second, records = search.time // SECOND, 0
         for at in range(group.start, group.stop):
             records += matters[at]
-        if search.flags & EXCLUDED or records > MOST_RECORDS:
+        # One that a pattern excludes stays open: an earlier record may yet replace the one that matched.
+        if search.flags & OVER_CAP or records > MOST_RECORDS:
             crowded += not search.flags & EXCLUDED
             _close(search, entry)
             continue

@@ -43,6 +43,7 @@ SUPERSEDED = 256
 UNRANKED = 512  # an unknown list, and feedback without a position
 OVER_CAP = 1024  # why it is excluded
 TYPED_ON = 2048  # its user typed on, so only feedback keeps it from being SUPERSEDED
+PRIVATE_QUERY = 4096  # it was rebuilt from memory, and had a query that could not be stored
 
 USER_BUCKETS = 256
 STAND_IN = 1  # the low 32 bits of a remembered user

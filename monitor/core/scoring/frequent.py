@@ -17,7 +17,7 @@ from monitor.base.stored import Changes, as_rows, pack, unpack
 from monitor.base.tables import END, LOOK_AHEAD, Numbering, number, number_of
 from monitor.base.times import MINUTE
 from monitor.core.columns.samples import SHOWN_FROM
-from monitor.core.join.searches import Searches
+from monitor.core.join.searches import PRIVATE_QUERY, STAND_IN, Searches
 from monitor.core.scoring.judgments import Judgments
 from monitor.core.scoring.ragged import run_starts
 from monitor.events.queries import normalise
@@ -113,12 +113,12 @@ class FrequentQueries:
         return self._last[1]
 
     def recall(self, searches: Searches) -> Counted:
-        """Look up amended searches, without counting them.
+        """Look up amended searches. Only a query that came with a late record is counted.
 
         One that was private when it was scored has no hash. It gets its query back if that is in memory.
         """
         counted = Counted.sized(len(searches.rows))
-        _recall(searches.rows, self._tables, counted)
+        _recall(searches.rows, self._tables, self._declared, counted)
         return counted
 
     def are_frequent(self, queries: Hashes) -> Bools:
@@ -203,6 +203,23 @@ def _remember(private: Rows, search_id: int, place: int, alias: int) -> None:
     private[first].id, private[first].place, private[first].alias = search_id, place, alias
 
 
+@step
+def _count_one(search: Row, tables: _Tables, declared: Numbering) -> int:
+    """Returns the place of the search's query."""
+    slots, query = tables.slots, search.query
+    place = _place_of(slots, query)
+    own = (place == END or slots[place].users < SHOWN_FROM) and number_of(declared, query) != END
+    if place == END:
+        place = _make_place(tables, query, query if own else mix(0, search.id))
+    slot = slots[place]
+    if own:
+        slot.users = SHOWN_FROM
+    elif slot.users < SHOWN_FROM and search.user & 0xFFFFFFFF != STAND_IN:  # it could be any user so far
+        _add_user(slot, tables.details[slot.number].users, search)
+    slot.weight = min(slot.weight + 1, _MOST_WEIGHT)
+    return place
+
+
 @kernel
 def _count(searches: Rows, tables: _Tables, declared: Numbering, places: Links, counted: Counted) -> None:
     slots, last = tables.slots, len(searches) - 1
@@ -211,16 +228,8 @@ def _count(searches: Rows, tables: _Tables, declared: Numbering, places: Links, 
         search, query = searches[index], searches[index].query
         if query == 0:
             continue
-        place = _place_of(slots, query)
-        own = (place == END or slots[place].users < SHOWN_FROM) and number_of(declared, query) != END
-        if place == END:
-            place = _make_place(tables, query, query if own else mix(0, search.id))
+        place = _count_one(search, tables, declared)
         slot = slots[place]
-        if own:
-            slot.users = SHOWN_FROM
-        elif slot.users < SHOWN_FROM:
-            _add_user(slot, tables.details[slot.number].users, search)
-        slot.weight = min(slot.weight + 1, _MOST_WEIGHT)
         places[index], counted.query[index], counted.slot[index] = place, query, slot.number
         counted.frequent[index] = slot.users >= SHOWN_FROM
         counted.alias[index] = tables.details[slot.number].alias
@@ -251,11 +260,20 @@ def _remembered_place(tables: _Tables, search_id: int) -> int:
 
 
 @kernel
-def _recall(searches: Rows, tables: _Tables, counted: Counted) -> None:
+def _recall(searches: Rows, tables: _Tables, declared: Numbering, counted: Counted) -> None:
     for index in range(len(searches)):
-        query = searches[index].query
-        place = _place_of(tables.slots, query) if query else _remembered_place(tables, searches[index].id)
-        counted.query[index], counted.frequent[index], counted.alias[index] = query, query != 0, query
+        search, place = searches[index], END
+        if search.flags & PRIVATE_QUERY:
+            place = _remembered_place(tables, search.id)
+        elif search.query_bytes:
+            place = _count_one(search, tables, declared)
+            slot = tables.slots[place]
+            if slot.users < SHOWN_FROM and _remembered_place(tables, search.id) != place:
+                _remember(tables.private, search.id, place, tables.details[slot.number].alias)
+        elif search.query:  # it was stored with the search, so it may be stored again
+            place = _place_of(tables.slots, search.query)
+            counted.query[index] = counted.alias[index] = search.query
+            counted.frequent[index] = True
         if place != END:
             slot = tables.slots[place]
             counted.query[index], counted.slot[index] = slot.query, slot.number

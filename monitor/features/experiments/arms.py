@@ -44,6 +44,7 @@ class ArmSums(Struct):
     by_period: Table
     by_bucket: Table
     booked_in: int = 0  # in a worker's part: the period of the searches' booking (core/scoring/bookings.py)
+    team_results: dict[str, int] = {}  # how many results each team of an interleaving has had
 
     @property
     def sides(self) -> list[str]:
@@ -102,14 +103,18 @@ def merged(parts: Sequence[ArmSums], columns: list[str], control: str | None) ->
                 _aligned(_aligned(sums, 1, part.arms, arms), 3, part.columns, columns),
             )
     crowded = len(seen) > len(arms) or any(part.crowded for part in parts)
-    return ArmSums(parts[0].kind, parts[0].name, arms, crowded, columns, shift, by_period, by_bucket)
+    whole = ArmSums(parts[0].kind, parts[0].name, arms, crowded, columns, shift, by_period, by_bucket)
+    if whole.kind == "interleaving":  # format 1 lacks the counts, and none of its searches is taken back
+        counts = [part.team_results or dict.fromkeys(part.arms, 1) for part in parts]
+        whole.team_results = {arm: sum(each.get(arm, 0) for each in counts) for arm in arms}
+    return whole
 
 
 def with_searches(sums: ArmSums) -> ArmSums:
     """Without the variants whose searches amendments have all taken back, or without any arm."""
     kept = sums.by_bucket.sums[:, :, 0, 0].sum(axis=0) > 0
     if sums.kind == "interleaving":  # a team that has won nothing has no searches in its arm
-        kept[:] = kept.any()
+        kept |= [sums.team_results[arm] > 0 for arm in sums.arms]
     if kept.all():
         return sums
     by_period, by_bucket = (Table(keys, cells[:, kept]) for keys, cells in (sums.by_period, sums.by_bucket))

@@ -86,8 +86,8 @@ class ExperimentObserver(ListObserver[ArmSums]):
         for kind, name, ids in found:
             used: list[int] = np.flatnonzero(np.bincount(ids)).tolist()
             present = {scored.labels.tags[id].value: id for id in used if id}
-            if kind == "interleaving":
-                present |= _teams(searches, scored.labels, name, ids)
+            results = _team_results(searches, scored.labels, name, ids) if kind == "interleaving" else {}
+            present |= {scored.labels.tags[id].value: id for id, count in results.items() if count}
             arms = first_arms(present.keys() - {OTHER}, self._controls.get(name))
             if not arms:
                 continue
@@ -106,9 +106,9 @@ class ExperimentObserver(ListObserver[ArmSums]):
             crowded = len(arms) < len(present)
             booked = [scored.sign * (f"{NAME}/{each}" in scored.booking.terms.columns) for each in columns]
             tables = tally.tables(booked)
-            self.items.append(
-                ArmSums(kind, name, arms, crowded, columns, tally.shift, *tables, scored.booking.period)
-            )
+            sums = ArmSums(kind, name, arms, crowded, columns, tally.shift, *tables, scored.booking.period)
+            sums.team_results = {team: scored.sign * results[present[team]] for team in arms if results}
+            self.items.append(sums)
 
     amend = observe
 
@@ -183,13 +183,13 @@ def _values(columns: Mapping[int, Floats], of_search: Ints) -> _Values:
     return _Values(np.stack(rows, axis=1), of_search, counts, totals)
 
 
-def _teams(searches: Searches, labels: Labels, name: str, ids: LabelIds) -> dict[str, int]:
-    """The label of each team that has a result. A search's own label names only one of its two teams."""
+def _team_results(searches: Searches, labels: Labels, name: str, ids: LabelIds) -> dict[int, int]:
+    """The number of results of each team, by its label. A search's own label names only one of its two."""
     rows = searches.rows[ids.nonzero()]
     owner, rank = spread(rows["results"])
     words = _team_words(searches, rows, owner, rank)
     named = {id: tag for id, tag in labels.tags.items() if (tag.kind, tag.name) == ("interleaving", name)}
-    return {tag.value: id for id, tag in named.items() if word_of(tag) in words}
+    return {id: int(np.count_nonzero(words == word_of(tag))) for id, tag in named.items()}
 
 
 def _team_words(searches: Searches, rows: Rows, owner: Ints, rank: Ints) -> Hashes:

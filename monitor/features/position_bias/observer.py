@@ -8,7 +8,7 @@ import numpy as np
 from monitor.base.arrays import Bools, Hashes, Links, Rows
 from monitor.base.interleaving import RANKS
 from monitor.core.columns.rows import RANDOMIZED, REFINED
-from monitor.core.join.searches import Searches
+from monitor.core.join.searches import PRIVATE_QUERY, Searches
 from monitor.core.scoring.frequent import FrequentQueries
 from monitor.core.scoring.ragged import listed_clicks, run_starts
 from monitor.core.scoring.scored import Scored
@@ -50,14 +50,14 @@ class PositionObserver(ListObserver[Randomized]):
 
     def amend(self, scored: Scored) -> None:
         if (marked := scored.searches.having(RANDOMIZED)).any():
-            aliases = self._frequent.recall(scored.searches).alias
-            self._add(scored, marked & (aliases != 0), aliases)
+            self._add(scored, marked, self._frequent.recall(scored.searches).alias)
 
     def _add(self, scored: Scored, marked: Bools, aliases: Hashes) -> None:
         rows, sign = scored.searches.rows[marked], scored.sign  # a copy
-        rows["query"] = aliases[marked]
-        usable = rows[(rows["query"] != 0) & (rows["results"] > 0) & (rows["flags"] & REFINED == 0)]
-        keys, shown, clicked = rank_counts(scored.searches, usable)
+        rows["query"] = aliases[marked]  # 0 also where a restart has lost a private query's alias
+        has_query = (rows["query"] != 0) | (rows["flags"] & PRIVATE_QUERY != 0)
+        usable = rows[has_query & (rows["results"] > 0) & (rows["flags"] & REFINED == 0)]
+        keys, shown, clicked = rank_counts(scored.searches, usable[usable["query"] != 0])
         cells = RankCounts(keys, sign * shown, sign * clicked)
         self.items.append(Randomized(sign * len(usable), sign * (len(rows) - len(usable)), cells))
 

@@ -294,3 +294,58 @@ def test_the_memory_moves_on_and_restarts_through_many_days():
     }  # which is not asked for
     assert live.now - NOON > 2 * DAY
     assert sum(len(value) for key, value in live.stored.items() if key.startswith("ids/")) < 200_000
+
+
+def as_served_and_reported(parts, key, *, restarts=False, **settings):
+    live = Live(now=NOON + HOUR, **settings)
+    for part in parts:
+        one_by_one(part, live=live)
+        if restarts:
+            live.restart(**settings)
+    events = [event for part in parts for event in (part if isinstance(part, list) else [part])]
+    return live.report()[key], offline_report(events, **settings)[key]
+
+
+@pytest.mark.parametrize(
+    ("excluded", "own"),
+    [
+        (search("s", 1900, None, type="query", user_id="bot"), search("s", type="results")),
+        (search("s", 5, user_id="bot"), search("s", user_id="u")),
+    ],
+    ids=["outside the feedback window", "a duplicate"],
+)
+def test_an_excluded_record_that_turns_out_to_be_no_part_of_its_search_excludes_nothing(excluded, own):
+    parts = [search("other"), [excluded, click("s", "b", 200)], own]
+    served, expected = as_served_and_reported(parts, "scores", restarts=True, exclude=["user_id=bot"])
+    assert served == expected
+    assert score({"scores": served}, "RR") == 0.25
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("order", [1, -1], ids=["query first", "results first"])
+def test_a_randomized_search_counts_once_whichever_half_comes_late(order, restarts):
+    halves = [search("s", 0, None, type="query", query="rare"), search("s", type="results")]
+    parts = [half | {"randomized": True} for half in halves[::order]]
+    served, expected = as_served_and_reported(parts, "position_bias_status", restarts=restarts)
+    assert (served, served["searches"], served["unusable"]) == (expected, 1, 0)
+
+
+def test_a_team_whose_results_are_all_taken_back_is_gone():
+    def interleaved(name, teams):
+        return search(name, type="results", interleaving={"name": "i", "teams": teams})
+
+    parts = [
+        [interleaved("kept", ["y", None, None]), interleaved("own", ["x", "y", None])],
+        search("own", 0, None, type="query", user_id="staff"),
+    ]
+    served, expected = as_served_and_reported(parts, "experiment_traffic", exclude=["user_id=staff"])
+    assert (served, [row["variant"] for row in served]) == (expected, ["y"])
+
+
+@pytest.mark.parametrize("users", [4, 5])
+def test_a_query_in_late_halves_is_private_until_five_users_have_sent_it(users):
+    query = "jane doe test result"
+    late = [search(n, 0, None, type="query", query=query, user_id=n % users) for n in range(9)]
+    live = one_by_one([search(n, type="results") for n in range(9)], late)
+    stored = b"".join([*live.stored.values(), live.reporter.dump()])
+    assert (normalise([query]).hashes.tobytes() in stored) == (users == 5)
