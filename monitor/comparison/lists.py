@@ -104,7 +104,5 @@ class ListCollector(Forgetful):
 def _grades(graded: Graded, search: int) -> ListGrades:
     rankings, ranking = graded.rankings, graded.of_search[search]
     hits = slice(*rankings.owner.searchsorted([ranking, ranking + 1]))
-    pool = slice(*rankings.pool_owner.searchsorted([rankings.pool[ranking], rankings.pool[ranking] + 1]))
-    return ListGrades(
-        rankings.rank[hits].copy(), rankings.grade[hits].copy(), rankings.pool_grade[pool].copy()
-    )
+    pool = rankings.grades_of(rankings.pool[ranking])
+    return ListGrades(rankings.rank[hits].copy(), rankings.grade[hits].copy(), pool.copy())

@@ -1,13 +1,15 @@
 """Measures of graded relevance. An unjudged result and a negative grade gain nothing."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from monitor.base.arrays import Floats, Ints
 from monitor.base.setting_fields import choice
 from monitor.measures.definition import Ranked
+from monitor.measures.ideal import Runs, ideal_lists
 from monitor.measures.parameters import CUTOFF, JUDGED_ONLY, Parameter, positive
-from monitor.measures.rankings import Rankings
-from monitor.measures.top import Results, Top, places, share, totals
+from monitor.measures.top import Top, share, totals
 
 GAIN = Parameter("gain", "linear", choice("linear", "exp"), "`linear` is the grade, `exp` is 2^grade − 1.")
 IDEAL = Parameter(
@@ -72,23 +74,23 @@ def normalised_gain(top: Top, gain: str, ideal: str) -> Floats:
     """
     hits = top.hits
     if ideal == "returned":
-        best = Results(hits.owner, top.nth, hits.grade[np.lexsort((-hits.grade, hits.owner))])
-        pool, pools = np.arange(top.size), top.size
+        pool, best_first = np.arange(top.size), hits.grade[np.lexsort((-hits.grade, hits.owner))]
+        parts: Iterable[Runs] = [Runs(top.size, hits.owner, best_first, top.nth, top.nth)]
     else:
-        best = _best_of_pools(top.rankings, top.cutoff if ideal == "judged" else None)
-        pool, pools = top.rankings.pool, top.rankings.pools
-    highest = totals(best.owner, best.grade * (best.rank == 1), pools)
-    possible = _scaled_gains(best.grade, highest[best.owner], gain) * discount(best.rank)
-    reached = _scaled_gains(hits.grade, highest[pool][hits.owner], gain) * discount(hits.rank)
-    return share(top.total(hits.owner, reached), totals(best.owner, possible, pools)[pool])
+        pool, parts = top.rankings.pool, ideal_lists(top.rankings, top.cutoff if ideal == "judged" else None)
+    highest, possible = np.hstack([_best_gains(part, gain) for part in parts])[:, pool]
+    reached = _scaled_gains(hits.grade, highest[hits.owner], gain) * discount(hits.rank)
+    return share(top.total(hits.owner, reached), possible)
 
 
-def _best_of_pools(rankings: Rankings, cutoff: int | None) -> Results:
-    """The ideal ranking of each pool of judgments, down to the cutoff."""
-    owner, grade = rankings.pool_owner, rankings.pool_grade
-    rank = places(owner, np.bincount(owner))
-    useful = grade > 0
-    return Results(owner, rank, grade).where(useful if cutoff is None else useful & (rank <= cutoff))
+def _best_gains(runs: Runs, gain: str) -> Floats:
+    """Two rows: each ideal list's highest grade, and its DCG as scaled by that."""
+    highest, discounts = totals(runs.owner, runs.grade * (runs.first == 1), runs.lists), discount(runs.first)
+    if runs.last is not runs.first:
+        down_to = np.append(0, discount(np.arange(1, runs.last.max(initial=0) + 1)).cumsum())
+        discounts += down_to[runs.last] - down_to[runs.first]
+    gains = _scaled_gains(runs.grade, highest[runs.owner], gain) * discounts
+    return np.array([highest, totals(runs.owner, gains, runs.lists)])
 
 
 @Ranked("ERR", [TOP_GRADE], common=_GRADED)

@@ -1,13 +1,28 @@
 """The inputs of measures: graded rankings, and what users did in each search."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
 
 from monitor.base.arrays import Bools, Floats, Hashes, Ints
 
 Basis: TypeAlias = Literal["judgments", "clicks", "model"]
 BASES: tuple[Basis, ...] = ("judgments", "clicks")  # those that are always there
 WITH_MODEL: tuple[Basis, ...] = (*BASES, "model")
+
+
+class Overrides(NamedTuple):
+    """Further pools, each given by how it differs from a plain one, which may be far larger."""
+
+    base: Ints  # per such pool: the plain one
+
+    # Per grade that one of them gains (+1) or loses (-1), ordered by pool.
+    owner: Ints
+    grade: Floats
+    sign: Ints
 
 
 @dataclass(frozen=True)
@@ -31,8 +46,27 @@ class Rankings:
     pool_owner: Ints
     pool_grade: Floats
 
-    # Per pool of judged searches: a hash of its query and scope, and one of the grades by query (or 0).
-    pool_digests: Hashes | None = None
+    overrides: Overrides | None = None  # their pools are numbered from `pools` on
+    # Per ranking on judgments: a hash of its query and scope, and one of the grades by query (or 0).
+    digests: Hashes | None = None
+
+    def count_in_pool(self, counts: Callable[[Floats], Bools]) -> Ints:
+        """Per ranking: how many of its known grades pass this test."""
+        found = np.bincount(self.pool_owner[counts(self.pool_grade)], minlength=self.pools)
+        if self.overrides:
+            base, owner, grade, sign = self.overrides
+            changes = np.bincount(owner, sign * counts(grade), len(base)).astype(np.int64)
+            found = np.append(found, found[base] + changes)
+        return found[self.pool]
+
+    def grades_of(self, pool: int) -> Floats:
+        """Those of one pool, best first."""
+        if not self.overrides or pool < self.pools:
+            return self.pool_grade[slice(*self.pool_owner.searchsorted([pool, pool + 1]))]
+        base, owner, grade, sign = self.overrides
+        own = slice(*owner.searchsorted([pool - self.pools, pool - self.pools + 1]))
+        grades = Counter([*self.grades_of(base[pool - self.pools]), *grade[own][sign[own] > 0]])
+        return np.array(sorted((grades - Counter(grade[own][sign[own] < 0])).elements(), reverse=True))
 
 
 @dataclass(frozen=True)

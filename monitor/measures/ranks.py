@@ -62,7 +62,7 @@ def bpref(top: Top) -> Floats:
     >>> bpref.example([None, -1, 1, 0, 1], missed=[0])
     0.75
     """
-    graded, pool_grade = top.graded, top.rankings.pool_grade
+    graded, negative = top.graded, top.rankings.count_in_pool(lambda grade: grade < 0)
     is_hit = top.is_relevant(graded.grade)
     against = top.is_not_relevant(graded.grade) & (graded.grade >= 0)
     place = places(graded.owner, top.count(graded.owner))
@@ -71,7 +71,7 @@ def bpref(top: Top) -> Floats:
     above = so_far - (so_far - against)[first]
     if top.rankings.basis == "clicks":
         above += graded.rank - place
-    most = np.minimum(top.relevant, top.not_relevant - top.count_in_pool(pool_grade < 0))[top.hits.owner]
+    most = np.minimum(top.relevant, top.not_relevant - negative)[top.hits.owner]
     credit = 1 - share(np.minimum(above[is_hit], most), most)
     return top.where_listed(share(top.total(top.hits.owner, credit), top.relevant))
 

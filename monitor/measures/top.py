@@ -81,14 +81,14 @@ class Top:
         """Per ranking: the relevant documents, retrieved or not."""
         if self._whole:
             return self._whole.relevant
-        return self.count_in_pool(self.is_relevant(self.rankings.pool_grade))
+        return self.rankings.count_in_pool(self.is_relevant)
 
     @cached_property
     def not_relevant(self) -> Ints:
         """Per ranking: the documents known not to be relevant, retrieved or not."""
         if self._whole:
             return self._whole.not_relevant
-        return self.count_in_pool(self.is_not_relevant(self.rankings.pool_grade)) + self.passed_over
+        return self.rankings.count_in_pool(self.is_not_relevant) + self.passed_over
 
     @cached_property
     def passed_over(self) -> Ints:
@@ -102,10 +102,6 @@ class Top:
 
     def total(self, owner: Ints, values: Floats) -> Floats:
         return totals(owner, values, self.size)
-
-    def count_in_pool(self, which: Bools) -> Ints:
-        rankings = self.rankings
-        return np.bincount(rankings.pool_owner[which], minlength=rankings.pools)[rankings.pool]
 
     def where_listed(self, values: Floats) -> Floats:
         """For a measure that needs the list's length: no value where the list is unknown."""

@@ -29,9 +29,10 @@ from monitor.core.join.searches import NO_POOL, SUPERSEDED, UNGRADED, Searches, 
 from monitor.core.scoring.bookings import Booking, Bookings, Terms
 from monitor.core.scoring.counting import Counting
 from monitor.core.scoring.frequent import FrequentQueries
+from monitor.core.scoring.in_force import audiences, has_judgments
 from monitor.core.scoring.judgments import Judgments
 from monitor.core.scoring.layout import Layout
-from monitor.core.scoring.pools import TooManyGrades, audiences, has_judgments
+from monitor.core.scoring.pools import TooManyGrades
 from monitor.core.scoring.scored import Observer, Scored
 from monitor.core.scoring.slices import Slices, far_ahead, slice_length, slice_starts
 from monitor.core.scoring.summing import coarsen, sum_slices

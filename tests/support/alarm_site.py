@@ -225,7 +225,7 @@ class Site:
         each, judged = np.arange(len(rows)), None
         if self._basis == "judgments":
             ones, digests = np.ones(len(rows), int), np.c_[rows["query"], rows["query"]]
-            pools = len(rows), each, 1.0 * ones, digests
+            pools = len(rows), each, 1.0 * ones, None, digests
             rankings = Rankings("judgments", ones, ones > 0, each, each, ones, 1.0 * ones, *pools)
             judged = SimpleNamespace(of_search=each, rankings=rankings)
         return SimpleNamespace(

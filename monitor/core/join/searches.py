@@ -55,7 +55,7 @@ POOLS = 2  # of a search, per kind of grader
 class SearchPools(NamedTuple):
     """The judgments that searches were scored on. A pool is a set of documents with their grades."""
 
-    # Per search: its pool of judgments by query, and that of the files' judgments by its id. NO_POOL where
+    # Per search: the pool that it shares with others of its query, and one that overrides that. NO_POOL where
     # it had none, and UNGRADED where its judgments have never been looked up. The same two of a model's
     # grades may follow.
     of_search: Ints

@@ -1,5 +1,6 @@
 """Searches to rankings on each basis. Searches that look alike share one, so measures run once for them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from monitor.base.arrays import Bools, Floats, Hashes, Ints, Rows
 from monitor.base.hashing import float_bits, mix
 from monitor.base.jit import kernel, step
-from monitor.base.tables import END, Numbering, number, number_of
+from monitor.base.tables import END, Numbering, number
 from monitor.core.columns.rows import LISTED
 from monitor.core.join.searches import UNRANKED, Searches, SearchPools
+from monitor.core.scoring.in_force import Found, find_pools
 from monitor.core.scoring.judgments import Judgments
-from monitor.core.scoring.pools import BY_QUERY, NO_ROOM, OWN, Pools, entries_of, find_pools, more_room
-from monitor.measures.rankings import Basis, Rankings
+from monitor.core.scoring.pools import NO_ROOM, OWN, SHARED, Pools, entry_of, more_room, span_of
+from monitor.measures.rankings import Basis, Overrides, Rankings
 
 
 class Graded(NamedTuple):
@@ -20,13 +22,26 @@ class Graded(NamedTuple):
     of_search: Ints  # END where the search does not count on this basis
 
 
-class _Merged(NamedTuple):
-    """The grades of pools, without their documents. Pools with the same grades share a place here."""
+class _Overriding(NamedTuple):
+    """The arrays of `Overrides`, while kernels fill them. Pools with the same changes share a place."""
 
     alike: Numbering
-    bounds: Ints
-    grades: Floats
-    digests: Hashes
+    base: Ints
+    owner: Ints
+    grade: Floats
+    sign: Ints
+    size: Ints  # one element: how many grades are gained or lost
+
+    @classmethod
+    def sized(cls, pools: int, changes: int) -> "_Overriding":
+        per_change = np.empty(changes, np.int64), np.empty(changes), np.empty(changes, np.int64)
+        return cls(Numbering.sized(pools), np.empty(pools, np.int64), *per_change, np.zeros(1, np.int64))
+
+    def filled(self) -> Overrides:
+        size = self.size[0]
+        return Overrides(
+            self.base[: self.alike.distinct], self.owner[:size], self.grade[:size], self.sign[:size]
+        )
 
 
 class _Out(NamedTuple):
@@ -47,58 +62,53 @@ class _Out(NamedTuple):
         per_hit = np.empty(hits, np.int64), np.empty(hits, np.int64), np.empty(hits)
         return cls(np.full(searches, END), Numbering.sized(searches), *per_search, *per_hit)
 
-    def graded(
-        self,
-        basis: Basis,
-        hits: int,
-        pool_bounds: Ints,
-        pool_grades: Floats,
-        pool_digests: Hashes | None = None,
-    ) -> Graded:
-        count, sizes = self.alike.distinct, np.diff(pool_bounds)
-        pool_of = np.repeat(np.arange(len(sizes)), sizes)
-        best_first = pool_grades[np.lexsort((-pool_grades[: len(pool_of)], pool_of))]
-        rankings = Rankings(
+    def rankings(self, basis: Basis, hits: int, sizes: Ints, pool_grades: Floats) -> Rankings:
+        """`sizes` are those of the pools, whose grades lie end to end."""
+        count, pool_of = self.alike.distinct, np.repeat(np.arange(len(sizes)), sizes)
+        return Rankings(
             basis,
             *(self.length[:count], self.listed[:count], self.pool[:count]),
             *(self.owner[:hits], self.rank[:hits], self.grade[:hits]),
-            *(len(sizes), pool_of, best_first),
-            pool_digests,
+            *(len(sizes), pool_of, pool_grades[np.lexsort((-pool_grades[: len(pool_of)], pool_of))]),
         )
-        return Graded(rankings, self.of_search)
 
 
 def by_clicks(searches: Searches) -> Graded:
     count, most = len(searches.rows), len(searches.grades)
     out, pool_bounds, pool_grades = _Out.sized(count, most), np.zeros(count + 1, np.int64), np.empty(most)
     hits = _by_clicks(searches.rows, searches.grades, out, pool_bounds, pool_grades)
-    return out.graded("clicks", hits, pool_bounds[: out.alike.distinct + 1], pool_grades)
+    sizes = np.diff(pool_bounds[: out.alike.distinct + 1])
+    return Graded(out.rankings("clicks", hits, sizes, pool_grades), out.of_search)
 
 
 def by_judgments(
     searches: Searches, judgments: Judgments, feedback_window: int, booked: SearchPools | None = None
 ) -> tuple[Graded, SearchPools]:
     """Also returns the pools that were used. Raises TooManyGrades."""
-    pools, pool_of = find_pools(searches, judgments, feedback_window, booked)
-    rows, count, room = searches.rows, len(searches.rows), pools.entries.distinct
-    results = int(rows["results"][(pool_of[:, BY_QUERY] != END) | (pool_of[:, OWN] != END)].sum())
+    found = find_pools(searches, judgments, feedback_window, booked)
+    pools, pool_of, rows, count = found.pools, found.pool_of, searches.rows, len(searches.rows)
+    results = int(rows["results"][(pool_of[:, SHARED] != END) | (pool_of[:, OWN] != END)].sum())
+    bounds, room = pools.bounds[: pools.size[0] + 1], pools.entries.distinct
     while True:
-        out = _Out.sized(count, results)
-        merged = _Merged(
-            Numbering.sized(count),
-            np.zeros(count + 1, np.int64),
-            np.empty(room),
-            np.empty((count, 2), np.int64),
-        )
-        last_shown_in = np.full(pools.entries.distinct, END)
-        if (hits := _by_pools(rows, searches.words, pools, pool_of, last_shown_in, merged, out)) != NO_ROOM:
+        out, overriding = _Out.sized(count, results), _Overriding.sized(count, room)
+        digests, last_shown_in = np.empty((count, 2), np.int64), np.full(pools.entries.distinct, END)
+        if (
+            hits := _by_pools(rows, searches.words, found, last_shown_in, overriding, digests, out)
+        ) != NO_ROOM:
             break
         room = more_room(room, count)
-    graded = out.graded(
-        "judgments", hits, merged.bounds[: merged.alike.distinct + 1], merged.grades, merged.digests
+    # Measures need no grades of the pools that only override others.
+    overrides, sizes, ranked = overriding.filled(), np.diff(bounds), out.alike.distinct
+    needed = np.bincount(np.append(out.pool[:ranked], overrides.base), minlength=len(sizes))[: len(sizes)] > 0
+    grades = pools.grades[: bounds[-1]][np.repeat(needed, sizes)]
+    rankings = replace(
+        out.rankings("judgments", hits, sizes * needed, grades),
+        overrides=overrides if len(overrides.base) else None,
+        digests=digests[:ranked],
     )
-    used = SearchPools(pool_of[:, :OWN], pools.bounds[: pools.size[0] + 1], pools.entries.keys, pools.grades)
-    return graded, used
+    return Graded(rankings, out.of_search), SearchPools(
+        pool_of[:, :OWN], bounds, pools.entries.keys, pools.grades
+    )
 
 
 @step
@@ -136,60 +146,50 @@ def _by_clicks(searches: Rows, grades: Rows, out: _Out, pool_bounds: Ints, pool_
 
 
 @step
-def _entry(pools: Pools, pool: int, doc: int) -> int:
-    return END if pool == END else number_of(entries_of(pools, pool), doc)
+def _add_change(out: _Overriding, owner: int, grade: float, sign: int) -> int:
+    """Returns what the change adds to a hash of all changes."""
+    at = out.size[0]
+    out.owner[at], out.grade[at], out.sign[at], out.size[0] = owner, grade, sign, at + 1
+    return sign * mix(0, float_bits(grade))
 
 
 @step
-def _span(pools: Pools, pool: int) -> tuple[int, int]:
-    return (0, 0) if pool == END else (pools.bounds[pool], pools.bounds[pool + 1])
-
-
-@step
-def _merge(pools: Pools, shared: int, own: int, merged: _Merged) -> int:
-    """Which of `merged` has the grades of a shared pool as a search's own pool overrides them; or NO_ROOM."""
-    (first, stop), (own_first, own_stop) = _span(pools, shared), _span(pools, own)
-    change = 0
-    for entry in range(own_first, own_stop):
-        replaced = _entry(pools, shared, pools.entries.keys[entry])
-        change += mix(0, float_bits(pools.grades[entry]))
-        change -= 0 if replaced == END else mix(0, float_bits(pools.grades[replaced]))
-    pool, new = number(merged.alike, mix(mix(0, shared), change))
-    if new:
-        start = merged.bounds[pool]
-        end = start + stop - first
-        if end + own_stop - own_first > len(merged.grades):
-            return NO_ROOM
-        for entry in range(first, stop):
-            merged.grades[start + entry - first] = pools.grades[entry]
-        for entry in range(own_first, own_stop):
-            replaced = _entry(pools, shared, pools.entries.keys[entry])
-            merged.grades[end if replaced == END else start + replaced - first] = pools.grades[entry]
-            end += replaced == END
-        merged.bounds[pool + 1] = end
-        for which in range(2):
-            merged.digests[pool, which] = 0 if shared == END else pools.digests[shared, which]
-    return pool
+def _overridden(pools: Pools, shared: int, own: int, out: _Overriding) -> int:
+    """The number in `Rankings` of the pool `shared` as `own` overrides it; or NO_ROOM."""
+    (first, stop), start, owner, key = span_of(pools, own), out.size[0], out.alike.size[0], 0
+    if start + 2 * (stop - first) > len(out.grade):
+        return NO_ROOM
+    for entry in range(first, stop):
+        key += _add_change(out, owner, pools.grades[entry], 1)
+        replaced = entry_of(pools, shared, pools.entries.keys[entry])
+        if replaced != END:
+            key += _add_change(out, owner, pools.grades[replaced], -1)
+    owner, new = number(out.alike, mix(mix(0, shared), key))
+    out.base[owner] = shared
+    if not new:
+        out.size[0] = start
+    return pools.size[0] + owner  # type: ignore[no-any-return]
 
 
 @kernel
 def _by_pools(
     searches: Rows,
     words: Hashes,
-    pools: Pools,
-    pool_of: Ints,
+    found: Found,
     last_shown_in: Ints,
-    merged: _Merged,
+    overriding: _Overriding,
+    digests: Hashes,
     out: _Out,
 ) -> int:
     """Returns the number of graded results, or NO_ROOM."""
-    hits = 0
+    pools, hits = found.pools, 0
     for index in range(len(searches)):
-        search, shared, own = searches[index], pool_of[index, BY_QUERY], pool_of[index, OWN]
-        (first, stop), (own_first, own_stop) = _span(pools, shared), _span(pools, own)
+        search, shared, own = searches[index], found.pool_of[index, SHARED], found.pool_of[index, OWN]
+        (first, stop), (own_first, own_stop) = span_of(pools, shared), span_of(pools, own)
         if first == stop and own_first == own_stop:
             continue
-        key = mix(mix(0, shared), 0 if own == END else pools.digests[own, 1])
+        audience, by_query = found.digests[index, 0], found.digests[index, 1]
+        key = mix(mix(mix(audience, by_query), shared), 0 if own == END else pools.digests[own])
         for at in range(search.results_at, search.results_at + search.results):
             key = mix(key, words[at])
         ranking, new = number(out.alike, key)
@@ -197,13 +197,17 @@ def _by_pools(
         if not new:
             continue
         out.length[ranking], out.listed[ranking] = search.results, True
-        out.pool[ranking] = _merge(pools, shared, own, merged)
-        if out.pool[ranking] == NO_ROOM:
-            return NO_ROOM
+        digests[ranking, 0], digests[ranking, 1] = audience, by_query
+        if first == stop or own_first == own_stop:
+            out.pool[ranking] = own if first == stop else shared
+        else:
+            out.pool[ranking] = _overridden(pools, shared, own, overriding)
+            if out.pool[ranking] == NO_ROOM:
+                return NO_ROOM
         for rank in range(1, search.results + 1):
             doc = words[search.results_at + rank - 1]
-            entry = _entry(pools, own, doc)
-            entry = _entry(pools, shared, doc) if entry == END else entry
+            entry = entry_of(pools, own, doc)
+            entry = entry_of(pools, shared, doc) if entry == END else entry
             if entry != END and last_shown_in[entry] != ranking:
                 last_shown_in[entry] = ranking
                 hits = _add_hit(out, hits, ranking, rank, pools.grades[entry])

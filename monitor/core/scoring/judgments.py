@@ -27,8 +27,9 @@ _SPARE = 1 / 8
 
 class Table(NamedTuple):
     rows: Rows
-    by_key: Chains  # by the key plus the scope's anchor, so that a search passes over other segments' rows
-    scoped: Chains  # the rows that have a scope, by the key alone
+    by_list: Chains  # by the key plus the scope; the rows of one key and scope are a list
+    by_anchor: Chains  # the first row of each list that has a scope, by the key plus the scope's anchor
+    scoped: Chains  # all rows that have a scope, by the key alone
     matched: Bools  # whether a search has asked for the row
 
 
@@ -46,7 +47,8 @@ class _Stored(msgspec.Struct):
 
 
 def _table(rows: Rows, scoped: int) -> Table:
-    return Table(rows, Chains.sized(len(rows)), Chains.sized(scoped), np.zeros(len(rows), bool))
+    chains = Chains.sized(len(rows)), Chains.sized(scoped), Chains.sized(scoped)
+    return Table(rows, *chains, np.zeros(len(rows), bool))
 
 
 class Judgments:
@@ -165,11 +167,21 @@ def _newest_versions(rows: Rows) -> Ints:
 
 
 @step
+def next_in_list(table: Table, key: int, scope: int, index: int) -> int:
+    """The first row with this key and scope in a chain of `by_list`, from `index` on; or END."""
+    while index != END and (table.rows[index].key != key or table.rows[index].scope != scope):
+        index = older(table.by_list, index)
+    return index
+
+
+@step
 def _link(table: Table, anchors: Hashes, index: int) -> None:
-    row = table.rows[index]
-    link(table.by_key, row.key + anchors[row.scope], index)
-    if row.scope:
-        link(table.scoped, row.key, index)
+    key, scope = table.rows[index].key, table.rows[index].scope
+    if scope:
+        link(table.scoped, key, index)
+        if next_in_list(table, key, scope, newest(table.by_list, key + scope)) == END:
+            link(table.by_anchor, key + anchors[scope], index)
+    link(table.by_list, key + scope, index)
 
 
 @kernel
@@ -224,7 +236,7 @@ def _has_key(rows: Rows, chains: Chains, key: int) -> bool:
 
 @step
 def is_judged(table: Table, key: int) -> bool:
-    return _has_key(table.rows, table.by_key, key) or _has_key(table.rows, table.scoped, key)
+    return _has_key(table.rows, table.by_list, key) or _has_key(table.rows, table.scoped, key)
 
 
 @step

@@ -89,9 +89,8 @@ class _Columns(NamedTuple):
 
 
 class _Pools(NamedTuple):
-    """Which pool of grades each ranking has, and what a READING says of each pool."""
+    """What a READING says of each ranking's pool of grades."""
 
-    of_ranking: Ints
     digests: Hashes
     sizes: Ints
     worth: Floats
@@ -166,19 +165,18 @@ def _readings(scored: Scored, monitored: MonitoredMeasure, chosen: Ints, out: _C
     else:
         graded, coverage = scored.graded[monitored.basis], monitored.coverage
         rankings = graded.rankings
-        assert rankings.pool_digests is not None
-        sizes = np.bincount(rankings.pool_owner, minlength=rankings.pools)
-        pools = _Pools(rankings.pool, rankings.pool_digests, sizes, _worth(rankings, monitored))
+        assert rankings.digests is not None
+        pools = _Pools(rankings.digests, rankings.count_in_pool(np.isfinite), _worth(rankings, monitored))
         _read_pools(chosen, graded.of_search, pools, readings)
         readings["support"] = scored.values(coverage, monitored.basis).take(chosen) if coverage else np.nan
     return readings
 
 
 def _worth(rankings: Rankings, monitored: MonitoredMeasure) -> Floats:
-    """Per pool, the value of a list with one hit at its top. In nDCG it falls as the pool grows."""
-    each, ones = np.arange(rankings.pools), np.ones(rankings.pools, np.int64)
-    grade = np.full(rankings.pools, monitored.measure.scope.rel or 1.0)
-    one_hit = replace(rankings, length=ones, listed=ones > 0, pool=each, owner=each, rank=ones, grade=grade)
+    """Per ranking, the value of a list with one hit at its top. In nDCG it falls as the pool grows."""
+    each, ones = np.arange(len(rankings.pool)), np.ones(len(rankings.pool), np.int64)
+    grade = np.full(len(each), monitored.measure.scope.rel or 1.0)
+    one_hit = replace(rankings, length=ones, listed=ones > 0, owner=each, rank=ones, grade=grade)
     with np.errstate(all="ignore"):  # a pool may have nothing relevant
         values = monitored.measure.values(one_hit)
     return np.nan_to_num(values if monitored.measure.higher_is_better else 1 - values, posinf=0, neginf=0)
@@ -230,7 +228,6 @@ def _read_pools(chosen: Ints, of_search: Ints, pools: _Pools, readings: Rows) ->
     """Fill in the readings of the searches that were scored on judgments by query."""
     for at in range(len(chosen)):
         ranking, reading = of_search[chosen[at]], readings[at]
-        if ranking != END and pools.digests[pools.of_ranking[ranking], 1] >> 32:
-            pool = pools.of_ranking[ranking]
-            reading.key, reading.digest = pools.digests[pool, 0] >> 32, pools.digests[pool, 1] >> 32
-            reading.grades, reading.worth = pools.sizes[pool], pools.worth[pool]
+        if ranking != END and pools.digests[ranking, 1] >> 32:
+            reading.key, reading.digest = pools.digests[ranking, 0] >> 32, pools.digests[ranking, 1] >> 32
+            reading.grades, reading.worth = pools.sizes[ranking], pools.worth[ranking]

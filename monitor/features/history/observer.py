@@ -16,7 +16,7 @@ from monitor.base.times import HOUR
 from monitor.core.columns.rows import FUTURE, LISTED, REFINED
 from monitor.core.columns.samples import SAMPLE_RESULTS
 from monitor.core.scoring.frequent import SLOTS, Counted, FrequentQueries
-from monitor.core.scoring.pools import BY_QUERY, FROM_FILES
+from monitor.core.scoring.pools import OVERRIDES, SHARED
 from monitor.core.scoring.scored import Scored
 from monitor.core.windows.periods import LONGEST_BLOCK
 from monitor.core.windows.tables import Table, added, groups
@@ -193,8 +193,8 @@ def _pools(scored: Scored) -> Hashes:
         return np.where(fixed, FIXED, NOTHING)
     size = pools.bounds[-1]
     digests = pool_digests(pools.bounds, pools.docs[:size] >> searches.doc_shift, pools.grades[:size])
-    own = np.append(digests, NOTHING)[pools.of_search[:, BY_QUERY]]  # END is the last
-    return np.where(fixed | (pools.of_search[:, FROM_FILES] != END), FIXED, own)
+    own = np.append(digests, NOTHING)[pools.of_search[:, SHARED]]  # END is the last
+    return np.where(fixed | (pools.of_search[:, OVERRIDES] != END), FIXED, own)
 
 
 def _joined(pieces: list[_Searches]) -> _Searches:

@@ -15,7 +15,7 @@ from monitor.core.join.searches import GRADE, JOINED_SEARCH, NO_POOL, Searches, 
 from monitor.core.scoring.grading import by_judgments
 from monitor.core.scoring.judgments import Judgments
 from monitor.core.scoring.layout import Layout
-from monitor.core.scoring.pools import BY_QUERY
+from monitor.core.scoring.pools import SHARED
 from monitor.core.windows.history import UNKNOWN
 from monitor.core.windows.periods import Range
 from monitor.core.windows.tables import Table, added, groups, row_hashes
@@ -134,5 +134,5 @@ def _as_searches(lists: list[_Graded]) -> tuple[Searches, SearchPools]:
         docs=np.array([doc for _, grades in lists for doc in grades], np.int64),
         grades=np.array([grade for _, grades in lists for grade in grades.values()], float),
     )
-    pools.of_search[:, BY_QUERY] = np.where(sizes > 0, np.arange(len(lists)), NO_POOL)
+    pools.of_search[:, SHARED] = np.where(sizes > 0, np.arange(len(lists)), NO_POOL)
     return Searches(rows, words, np.empty(0, GRADE), np.empty((len(lists), 0), np.uint16), 0), pools

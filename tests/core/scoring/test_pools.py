@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+from monitor.core.scoring import grading
+from monitor.measures import ideal
 from tests.support.core import NOON, Live, offline_report, score, search
 from tests.support.memory import with_peak_bytes
 from tests.support.oracle import Oracle
@@ -65,6 +67,83 @@ def test_segments_and_versions_of_one_query_agree_with_the_oracle():
     assert score(offline_report(events), "nDCG@10", "judgments") == pytest.approx(right)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_pools_on_top_of_long_lists_agree_with_the_oracle_also_when_amended(seed, monkeypatch):
+    monkeypatch.setattr("monitor.core.scoring.in_force.LONGEST_SHORT_LIST", 2)
+    rng, events, late, docs = random.Random(seed), [], [], [f"d{n}" for n in range(40)]
+
+    def segment(*chances):
+        keys = zip(("country", "store"), (2, 9), chances, strict=True)
+        return {key: f"v{rng.randrange(values)}" for key, values, chance in keys if rng.random() < chance}
+
+    for n in range(300):
+        grade, seconds = rng.choice([-1, 0, 1, 2, 2.5]), 1800 + n / 10 - rng.choice([0, 0, 999.05])
+        events.append(judgment(rng.choice(docs), grade, seconds, query="q", segment=segment(0.5, 0.2)))
+        events.append(search(n, n / 10, rng.sample(docs, 12), query="q", segment=segment(0.8, 0.8)))
+        late += [judgment(doc, rng.randrange(3), n / 10, search_id=n) for doc in rng.sample(docs, n % 3)]
+    live = Live()
+    for part in (events, late):
+        live.send(part)
+        live.wait(300, 100)
+        live.restart()
+    right = {key: value for key, (value, _) in Oracle(events + late).scores().items() if "judgments" in key}
+    for report in (offline_report(events + late), live.report()):
+        found = {key: score(report, key[3], key[2], *key[:2]) for key in right}
+        assert found == pytest.approx(right)
+
+
+def large_pool_and_many_segments(size):
+    yield from (judgment(f"d{n}", query="q") for n in range(size))
+    yield from (judgment("x", 0, query="q", segment={"store": n}) for n in range(size))
+
+
+def large_segment_and_many_small_ones(size):
+    yield from (judgment("x", 0, query="q", segment={"store": n, "country": "de"}) for n in range(size))
+    yield from (judgment(f"d{n}", query="q", segment={"country": "de"}) for n in range(size))
+
+
+def pool_that_grows_with_every_search(size):
+    yield from (judgment(f"d{n}", 1, 1800 + n / 100, query="q") for n in range(size))
+
+
+def every_grade_different(size):
+    yield from (judgment(f"d{n}", 1 + n / size, query="q") for n in range(size))
+    yield from (judgment("y", 1 + n / size, 0, search_id=n) for n in range(size))
+
+
+@pytest.mark.parametrize(
+    "judged",
+    [
+        large_pool_and_many_segments,
+        large_segment_and_many_small_ones,
+        pool_that_grows_with_every_search,
+        every_grade_different,
+    ],
+)
+def test_a_large_pool_is_not_copied_for_each_search_that_differs_a_little(judged, monkeypatch):
+    size, handled = 3000, []
+    for module, name, count in (
+        (grading, "find_pools", lambda found: found.pools.entries.distinct),
+        (ideal, "_added_up", lambda runs: len(runs[0])),
+    ):
+        monkeypatch.setattr(module, name, counting(getattr(module, name), count, handled))
+    shown = [
+        search(n, n / 100, ["x", f"d{n}"], query="q", segment={"store": n, "country": "de"})
+        for n in range(size)
+    ]
+    report = offline_report([*judged(size), *shown], by="country")
+    assert (score(report, "RR", "judgments"), report["searches"]) == (0.5, size)
+    assert size <= sum(handled) < size**2 / 30
+
+
+def counting(function, count, counts):
+    def counted(*arguments):
+        counts.append(count(result := function(*arguments)))
+        return result
+
+    return counted
+
+
 def test_at_the_cap_new_grades_still_count_and_further_documents_are_refused_aloud(caplog):
     live = Live(max_judgments=100)
     live.send([judgment(f"d{n}", 0, query="q") for n in range(100)])
@@ -85,14 +164,14 @@ def test_at_the_cap_new_grades_still_count_and_further_documents_are_refused_alo
 
 
 def test_a_batch_that_is_halved_again_and_again_holds_one_try_at_a_time(monkeypatch):
-    monkeypatch.setattr("monitor.core.scoring.pools.MOST_GRADES", 2**17)
+    monkeypatch.setattr("monitor.core.scoring.pools.MOST_GRADES", 2**14)
     events = [judgment(f"d{n}", 1, 1800 + n, query="q") for n in range(1500)]
     events += [search(n, n, ["x", f"d{n}"], query="q") for n in range(1500)]
     offline_report(events[1490:1510])  # loads the kernels
     report, peak = with_peak_bytes(lambda: offline_report(events))
     _, least = with_peak_bytes(lambda: offline_report(events[1490:1510]))
     assert score(report, "RR", "judgments") == 0.5
-    assert peak - least < 2**17 * 200
+    assert peak - least < 2**14 * 400
 
 
 def test_the_remembered_versions_of_a_large_pool_share_their_memory_and_are_amended_in_parts():
