@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from monitor.cli import main
 from monitor.sources.opensearch import shard, source
-from monitor.sources.opensearch.engine import Hit
+from monitor.sources.opensearch.client import Hit
 from tests.support import manual
 from tests.support.http_server import Scripted
 from tests.support.indexes import Indexes
@@ -178,6 +178,26 @@ def test_an_index_that_is_made_again_or_closed_for_a_while(indexes, service, mad
     indexes.ask("POST", f"/{index}/_open")
     indexes.send(index, visits([20], running.clock.now))
     assert totals(read_until(running, 42)) == (42, 21, 0.5)
+
+
+def test_an_index_that_is_restored_over_itself_loses_no_write_and_repeats_none(indexes, service):
+    [node] = indexes.ask("GET", "/_nodes/_local/settings")["nodes"].values()
+    if "repo" not in node["settings"]["path"]:
+        pytest.skip("the engine has no path.repo; see .ci/opensearch-up")
+    settings = {"opensearch": indexes.url, "index": (index := indexes.create("a", shards=1))}
+    indexes.ask("PUT", store := f"/_snapshot/{index}", {"type": "fs", "settings": {"location": index}})
+    indexes.send(index, visits(range(5)))
+    indexes.ask("PUT", f"{store}/early?wait_for_completion", {"indices": index})
+    indexes.send(index, visits(range(5, 1000)))
+    running = read_until(service(**settings), 2000).drain()
+    for searches in (1010, 1020):
+        indexes.ask("POST", f"/{index}/_close")
+        indexes.ask("POST", f"{store}/early/_restore?wait_for_completion")
+        indexes.send(index, visits(range(searches - 10, searches), running.clock.now))
+        read_until(running, 2 * searches).stop()
+        running = service(clock=running.clock, **settings)
+        assert totals(running) == (2 * searches, searches, 0.5)
+    indexes.ask("DELETE", store)
 
 
 def test_bad_documents_are_named_and_cost_only_themselves(indexes, service, caplog):

@@ -4,6 +4,9 @@ A shard numbers its writes, and that number is a record's offset. A search may s
 one, and nothing tells such a gap from one that an update or a deletion left for good. So reading passes a
 gap at once, and keeps asking for it. Offsets must rise, so what turns up there goes into a second log, the
 shard's late records.
+
+An index that is restored over itself gives out old numbers again. Its shards are then read anew, as new logs
+that leave out what the earlier ones held.
 """
 
 import itertools
@@ -13,7 +16,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from monitor.base.times import HOUR, MINUTE, SECOND
-from monitor.sources.opensearch.engine import Hit, numbered
+from monitor.sources.opensearch.client import Hit, numbered
 from monitor.sources.port import Progress
 
 _MOST_GAPS = 10_000  # the newest are kept
@@ -36,6 +39,9 @@ class Cursor(Struct):
     late: list[int] = field(default_factory=list)  # the numbers of the late records that may be replayed
     first_late: int = 0  # the offset of the first of those
 
+    def has_read(self, hit: Hit) -> bool:
+        return hit.seq_no < self.read and hit.primary_term <= self.gaps.get(hit.seq_no, self.term)
+
 
 class Page(NamedTuple):
     log: str
@@ -44,13 +50,23 @@ class Page(NamedTuple):
 
 
 class Question(NamedTuple):
+    """A search to make, and what to do with its hits."""
+
     body: dict[str, Any]
     take: Callable[[list[Hit], int], Page | None]  # is given the hits and the time
 
 
 class Shard:
-    def __init__(self, name: str, cursor: Cursor, offsets: Mapping[str, int], now: int) -> None:
+    def __init__(
+        self,
+        name: str,
+        cursor: Cursor,
+        offsets: Mapping[str, int],
+        now: int,
+        before_restores: Sequence[Cursor] = (),
+    ) -> None:
         """`offsets` say from where its logs have to be read again."""
+        self._before_restores = before_restores
         self.name, self.late_name, self.cursor = name, f"{name}/late", cursor
         self.position = self.end = offsets.get(name, 0)
         self._late_position = max(offsets.get(self.late_name, 0), cursor.first_late)
@@ -120,6 +136,8 @@ class Shard:
             elif not bounded:
                 self.end = max(self.end, self.position + 1)  # a full page may have left some behind
             self._rest(now)
+            for earlier in self._before_restores:
+                hits = [hit for hit in hits if not earlier.has_read(hit)]
             return Page(self.name, [hit.seq_no for hit in hits], hits)
 
         return Question({"size": size, "sort": "_seq_no", "query": {"range": {"_seq_no": numbers}}}, take)

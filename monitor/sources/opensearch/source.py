@@ -15,7 +15,7 @@ from monitor.base.stored import Changes, pack, unpack
 from monitor.base.times import DAY, SECOND
 from monitor.settings.opensearch import OpenSearchSettings
 from monitor.sources.engines.client import RequestFailed
-from monitor.sources.opensearch.engine import Engine, Hit, Index, Search
+from monitor.sources.opensearch.client import Hit, Index, IndexClient, ShardSearch
 from monitor.sources.opensearch.shard import Cursor, Page, Question, Shard
 from monitor.sources.port import INDEXES, Progress, Records, Undecodable
 
@@ -37,14 +37,15 @@ class _Stored(Struct):
     cursors: dict[str, Cursor] = field(default_factory=dict)
 
 
-class _Place(NamedTuple):
+class _ShardId(NamedTuple):
     index_name: str
     uuid: str
+    history_uuid: str
     number: int
 
 
 class _Round(NamedTuple):
-    asked: list[tuple[_Place, Question]]
+    asked: list[tuple[_ShardId, Question]]
     answers: list[list[Hit] | RequestFailed]
     named: dict[str, Index]  # listed after the searches, so it tells whether they met the same indexes
     former: dict[str, Index]
@@ -64,12 +65,12 @@ class OpenSearchSource:
         complain: Callable[[str], None] = lambda failure: log.warning("%s; trying again", failure),
     ) -> None:
         assert settings.opensearch
-        self._engine, self._names = Engine(settings.opensearch, settings), settings.index
+        self._client, self._names = IndexClient(settings.opensearch, settings), settings.index
         self._clock, self._count, self._wake, self._complain = clock, count, wake, complain
         self.failure: str | None = None
         self._state, self._stored = _Stored(self._names), b""
         self._offsets: dict[str, int] = {}
-        self._shards: dict[_Place, Shard] = {}
+        self._shards: dict[_ShardId, Shard] = {}
         self._paused: Collection[str] = ()
         self._round: concurrent.futures.Future[_Round] | None = None
         self._round_due, self._has_begun = 0, False
@@ -125,7 +126,7 @@ class OpenSearchSource:
         self._paused = partitions
 
     def close(self) -> None:
-        self._engine.close()
+        self._client.close()
 
     def _ask(self) -> None:
         """Start a round, if none is under way and one is due."""
@@ -137,11 +138,9 @@ class OpenSearchSource:
         is_urgent = behind or not all(shard.is_known for shard in self._shards.values())
         if now < self._round_due and (self.failure or not is_urgent):
             return
-        due = [(place, shard) for place, shard in in_turn if shard.due <= now and place not in behind]
+        due = [(at, shard) for at, shard in in_turn if shard.due <= now and at not in behind]
         chosen = [*itertools.islice(behind.items(), _PAGES_PER_ROUND), *due[:_SHARDS_PER_ROUND]]
-        asked = [
-            (place, each) for place, shard in chosen for each in shard.questions(self._page, is_paused, now)
-        ]
+        asked = [(at, each) for at, shard in chosen for each in shard.questions(self._page, is_paused, now)]
         self._round = concurrent.futures.Future()
         # Not a pool's thread, which the process would wait for at its exit.
         arguments = self._round, asked, set(self._state.followed)
@@ -150,27 +149,29 @@ class OpenSearchSource:
     def _request(
         self,
         outcome: "concurrent.futures.Future[_Round]",
-        asked: list[tuple[_Place, Question]],
+        asked: list[tuple[_ShardId, Question]],
         followed: set[str],
     ) -> None:
         try:
-            answers = self._engine.search([Search(at.index_name, at.number, each.body) for at, each in asked])
-            named = self._engine.indexes(self._names)
-            former = self._engine.indexes(sorted(left)) if (left := followed - named.keys()) else {}
+            answers = self._client.search(
+                [ShardSearch(at.index_name, at.number, each.body) for at, each in asked]
+            )
+            named = self._client.indexes(self._names)
+            former = self._client.indexes(sorted(left)) if (left := followed - named.keys()) else {}
             for name in self._names if named and not asked and not self._shards else ():
-                if not (name in named or name.startswith("-") or self._engine.indexes([name])):
+                if not (name in named or name.startswith("-") or self._client.indexes([name])):
                     log.warning("OpenSearch: no open index matches %s", name)
             outcome.set_result(_Round(asked, answers, named, former))
         except BaseException as error:
             outcome.set_exception(error)
         self._wake.set()
 
-    def _take(self, round: _Round) -> list[Records]:
+    def _take(self, done: _Round) -> list[Records]:
         now = _ticks()
-        self._follow(round.named, round.former, now)
+        self._follow(done.named, done.former, now)
         if not self._shards:
             raise RequestFailed(f"no open index matches {' or '.join(self._names)}")
-        answered = [(each, hits) for (at, each), hits in zip(round.asked, round.answers, strict=True)
+        answered = [(each, hits) for (at, each), hits in zip(done.asked, done.answers, strict=True)
                     if at in self._shards]  # fmt: skip
         for _, hits in answered:
             if isinstance(hits, RequestFailed):
@@ -187,23 +188,32 @@ class OpenSearchSource:
             if shard.is_behind or now < shard.written_at + _FORMER_FOLLOWED_FOR
         }
         indexes = named | {name: index for name, index in former.items() if name not in quiet}
-        places = [_Place(name, i.uuid, n) for name, i in indexes.items() for n in range(i.number_of_shards)]
-        for place in self._shards.keys() - places:
-            self._let_go(self._shards.pop(place))
-        for place in places:
-            if place not in self._shards:
-                name = f"opensearch/{place.index_name}/{place.uuid}/{place.number}"
-                cursor = self._state.cursors.setdefault(name, Cursor())
-                self._shards[place] = Shard(name, cursor, self._offsets, now)
-                if place.number == 0:
-                    log.info(
-                        "reading index %s (shards: %d)",
-                        place.index_name,
-                        indexes[place.index_name].number_of_shards,
-                    )
+        wanted = [
+            _ShardId(name, index.uuid, index.history_uuid, number)
+            for name, index in indexes.items()
+            for number in range(index.number_of_shards)
+        ]
+        for at in self._shards.keys() - wanted:
+            self._let_go(self._shards.pop(at))
+        for at in wanted:
+            if at not in self._shards:
+                self._shards[at] = self._take_up(at, now)
+                if at.number == 0:
+                    shards = indexes[at.index_name].number_of_shards
+                    log.info("reading index %s (shards: %d)", at.index_name, shards)
         self._state.followed = sorted(indexes)
         self._largest_page = min([_PAGE_RECORDS, *(index.max_result_window for index in indexes.values())])
         self._page = min(self._page, self._largest_page)
+
+    def _take_up(self, at: _ShardId, now: int) -> Shard:
+        cursors, name = self._state.cursors, f"opensearch/{at.index_name}/{at.uuid}/{at.number}"
+        earlier = []
+        if at.history_uuid:
+            plain, name = name, f"{name}@{at.history_uuid}"
+            earlier = [
+                cursors[each] for each in cursors if each != name and f"{each}@".startswith(f"{plain}@")
+            ]
+        return Shard(name, cursors.setdefault(name, Cursor()), self._offsets, now, earlier)
 
     def _let_go(self, shard: Shard) -> None:
         """Its cursor stays, since a closed index may be opened again."""

@@ -17,7 +17,6 @@ from monitor.sources.logins import login_headers
 T = TypeVar("T")
 
 _LIMITS = Limits(concurrency=1, rate=50, timeout=30 * SECOND, retries=1, reply_bytes=64 * 2**20)
-_SETTINGS = "index.uuid,index.number_of_shards,index.max_result_window,index.verified_before_close"
 
 
 class Index(Struct, rename=lambda name: f"index.{name}"):
@@ -25,13 +24,17 @@ class Index(Struct, rename=lambda name: f"index.{name}"):
     number_of_shards: int
     max_result_window: int = 10_000
     verified_before_close: bool = False
+    history_uuid: str = field(default="", name="index.history.uuid")  # new after each restore over the index
+
+
+_SETTINGS = ",".join(Index.__struct_encode_fields__)
 
 
 class _Listed(Struct):
     settings: Index
 
 
-class Search(NamedTuple):
+class ShardSearch(NamedTuple):
     index_name: str
     shard: int
     body: dict[str, Any]
@@ -78,7 +81,7 @@ def numbered(numbers: list[int], size: int) -> dict[str, Any]:
     return {"size": size, "sort": "_seq_no", "query": {"terms": {"_seq_no": numbers}}}
 
 
-class Engine:
+class IndexClient:
     """Its methods raise `RequestFailed`."""
 
     def __init__(self, url: str, settings: OpenSearchSettings) -> None:
@@ -101,7 +104,7 @@ class Engine:
             name: each.settings for name, each in listed.items() if not each.settings.verified_before_close
         }
 
-    def search(self, searches: Sequence[Search]) -> list[list[Hit] | RequestFailed]:
+    def search(self, searches: Sequence[ShardSearch]) -> list[list[Hit] | RequestFailed]:
         """The hits of each search, or why it has no whole answer. The engine runs two at a time."""
         lines: list[dict[str, Any]] = []
         for index, shard, body in searches:
@@ -131,7 +134,7 @@ class Engine:
         except (ValueError, RecursionError):
             raise _Unreadable from None
 
-    def _around_bad_document(self, searches: Sequence[Search]) -> list[list[Hit] | RequestFailed]:
+    def _around_bad_document(self, searches: Sequence[ShardSearch]) -> list[list[Hit] | RequestFailed]:
         """Ask for less and less, until only the document that spoils an answer lacks its `_source`.
 
         The engine hands documents on as they were written, also with comments or a thousand levels.
@@ -141,19 +144,19 @@ class Engine:
         [(index, shard, body)] = searches
         if body.get("_source") is False:
             return [_Unreadable()]
-        [hits] = self.search([Search(index, shard, body | {"_source": False})])
+        [hits] = self.search([ShardSearch(index, shard, body | {"_source": False})])
         if isinstance(hits, RequestFailed) or len(hits) < 2:
             return [hits]
         numbers, half = [hit.seq_no for hit in hits], len(hits) // 2
         whole: list[Hit] = []
         for some in (numbers[:half], numbers[half:]):
-            [answer] = self.search([Search(index, shard, numbered(some, len(some)))])
+            [answer] = self.search([ShardSearch(index, shard, numbered(some, len(some)))])
             if isinstance(answer, RequestFailed):
                 return [answer]
             whole += answer
         return [whole]
 
-    def _hits(self, search: Search, answer: _Answer) -> list[Hit] | RequestFailed:
+    def _hits(self, search: ShardSearch, answer: _Answer) -> list[Hit] | RequestFailed:
         if answer.shards.successful and not answer.timed_out:
             return answer.hits.hits
         cause = f"{answer.error.type}: {answer.error.reason}" if answer.error else "it gave no whole answer"
