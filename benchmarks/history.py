@@ -103,7 +103,7 @@ def _fill(folder: Path, judged: Path) -> None:
             key.split("/", 3) for name in ("sums", "queries") for key in archive.keys(f"{name}/", f"{name}0")
         ]
         catalog = [
-            key.split("/") for name in ("query", "texts") for key in archive.keys(f"{name}/", f"{name}0")
+            key.split("/") for name in ("lists", "texts") for key in archive.keys(f"{name}/", f"{name}0")
         ]
         for back in range(_BLOCK, 400 * DAY, _BLOCK):
             for name, length, start, part in keys:

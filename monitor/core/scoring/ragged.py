@@ -28,7 +28,7 @@ def spans(starts: Ints, sizes: Ints) -> Ints:
     >>> spans(np.array([7, 0, 3]), np.array([2, 0, 1])).tolist()
     [7, 8, 3]
     """
-    firsts = np.repeat(starts - (sizes.cumsum() - sizes), sizes)
+    firsts: Ints = np.repeat(starts - (sizes.cumsum() - sizes), sizes)
     return firsts + np.arange(len(firsts))
 
 

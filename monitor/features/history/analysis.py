@@ -9,11 +9,11 @@ from monitor.base.errors import NotFound, UserError
 from monitor.base.stored import unpack
 from monitor.core.windows.periods import Range
 from monitor.events.queries import normalise
-from monitor.features.history import lists
-from monitor.features.history.rows import NAME, Part
+from monitor.features.history import top_queries
+from monitor.features.history.one_query import story
+from monitor.features.history.rows import NAME, HistoryPart
 from monitor.features.history.series import over_time
-from monitor.features.history.store import Store
-from monitor.features.history.story import story
+from monitor.features.history.store import QueryStore
 from monitor.features.port import Analysis, Reply, ReporterContext, Request, Shown, View
 from monitor.ledger.entry import Entry
 from monitor.settings.core import ALL
@@ -25,11 +25,11 @@ class QueryHistory(Analysis):
     name = NAME
 
     def __init__(self, context: ReporterContext) -> None:
-        self._store, self._history, self._layout = Store(context), context.history, context.layout
+        self._store, self._history, self._layout = QueryStore(context), context.history, context.layout
 
     def fold(self, entry: Entry, view: View) -> None:
         if self._history.is_kept and (part := entry.parts.get(NAME)):
-            self._store.add(unpack(part, Part), entry.stream_time or 0)
+            self._store.add(unpack(part, HistoryPart), entry.stream_time or 0)
         self._store.move_on(view.end)
 
     def dump(self) -> bytes:
@@ -41,7 +41,7 @@ class QueryHistory(Analysis):
     def report_range(self, span: Range, view: View) -> dict[str, Any]:
         parts = self._store.rescored(span)
         return {
-            **lists.worst(self._store.totals(span, (ALL, ALL)), self._store),
+            **top_queries.worst(self._store.totals(span, (ALL, ALL)), self._store),
             "rescored": {
                 key: sum(getattr(part, key) for part in parts)
                 for key in ("searches", "without_segment", "not_kept")
@@ -56,9 +56,9 @@ class QueryHistory(Analysis):
             basis: counts[f"{store.columns.prefix(basis)}cells@all/count"] for basis in store.columns.leads
         }
         found: dict[str, Any] = {
-            "query_lists": lists.worst(totals, store) | {"searches": round(totals.sums[:, 0].sum())},
+            "query_lists": top_queries.worst(totals, store) | {"searches": round(totals.sums[:, 0].sum())},
             "query_changes": before
-            and list(lists.changes(totals, store.totals(before, segment), store, scored)),
+            and list(top_queries.changes(totals, store.totals(before, segment), store, scored)),
         }
         if text := asked.get("query", "").strip():
             found["story"] = story(store, self._history, text, span, before, segment, view.markers)

@@ -1,11 +1,11 @@
 """Cuts the rows of queries into parts of bounded size, so that one query or segment is quick to read."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.base.arrays import Bools, Floats, Hashes, Ints
+from monitor.base.arrays import Floats, Hashes, Ints
 from monitor.base.hashing import hash_text
 from monitor.base.tables import distinct
 from monitor.base.times import DAY, HOUR
@@ -19,7 +19,7 @@ from monitor.features.history.rows import (
     MERGED,
     NOTHING,
     QUERY,
-    Columns,
+    QueryColumns,
     dimensions_of,
     in_segment,
 )
@@ -27,7 +27,7 @@ from monitor.settings.core import ALL
 
 _LISTS, _SEGMENTS, _BOTH = slice(1, len(KEYS)), slice(len(KEYS), None), slice(1, None)  # of a row's keys
 _SHARDS = 64
-_QUERIES = 12_288  # the most rows of an hour, and of the totals of all traffic
+MOST_ROWS = 12_288  # of an hour, and of the totals of all traffic
 _QUERIES_OF_SEGMENT = 512
 _ROWS_OF_SHARD = 768  # in a day; a longer block has twice as many
 
@@ -35,7 +35,7 @@ _ROWS_OF_SHARD = 768  # in a day; a longer block has twice as many
 class QueryBlocks(Periods):
     """An hour is one part. A longer block has shards by query, and for each segment its totals per query."""
 
-    def __init__(self, archive: Archive, columns: Columns, kept_for: int) -> None:
+    def __init__(self, archive: Archive, columns: QueryColumns, kept_for: int) -> None:
         super().__init__(archive, "queries", kept_for)
         self._totals = columns.totals
 
@@ -53,27 +53,28 @@ class QueryBlocks(Periods):
 
     def bounded(self, table: Table, length: int, part: str) -> Table:
         if part.startswith("totals/"):
-            return _cut(table, _QUERIES if part.startswith(f"totals/{ALL}/") else _QUERIES_OF_SEGMENT)
-        most = _QUERIES if length == HOUR else _ROWS_OF_SHARD * (1 if length == DAY else 2)
+            return _cut(table, MOST_ROWS if part.startswith(f"totals/{ALL}/") else _QUERIES_OF_SEGMENT)
+        most = MOST_ROWS if length == HOUR else _ROWS_OF_SHARD * (1 if length == DAY else 2)
         if len(table) > most:
-            table = _cut(added([replace(table, keys=_coarser(table.keys, table.sums[:, 0], most))]), most)
-        used = table.keys[distinct(row_hashes(table.keys[:, _SEGMENTS]))[0], _SEGMENTS]
-        texts = {key: table.texts[key] for key in set(used.ravel().tolist()) if key in table.texts}
-        order = np.argsort(table.keys[:, 0], kind="stable")  # which compresses better
-        return replace(table, texts=texts).part(order)
+            table = _with_keys(table, coarser(table.keys, table.sums[:, 0], most // 2))
+        if len(table) > most:
+            spared = max(most - len(distinct(table.key(QUERY))[0]), most // 8)
+            table = _cut(_with_keys(table, coarser(table.keys, table.sums[:, 0], spared, [_BOTH])), most)
+        used = set(table.keys[distinct(row_hashes(table.keys[:, _SEGMENTS]))[0], _SEGMENTS].ravel().tolist())
+        table = replace(table, texts={key: table.texts[key] for key in used & table.texts.keys()})
+        # A shard has many rows of each query, and compresses better with them together.
+        return table if length == HOUR else table.part(np.argsort(table.keys[:, 0], kind="stable"))
 
     def rows(self, span: Range, queries: Collection[int]) -> Table:
         """The rows of these queries."""
-        wanted, tables = np.array(list(queries), np.int64), []
-        for table, _ in self.read(
-            span, [f"shard/{shard}" for shard in {query % _SHARDS for query in queries}]
-        ):
+        wanted, tables = np.sort(np.fromiter(queries, np.int64)), []
+        for table, _ in self.read(span, [f"shard/{shard}" for shard in np.unique(wanted % _SHARDS).tolist()]):
             own = table.keys[:, 0]
-            tables.append(table.part(own == wanted[0] if len(wanted) == 1 else np.isin(own, wanted)))
+            tables.append(table.part(wanted.take(wanted.searchsorted(own), mode="clip") == own))
         return added(tables)
 
     def totals(self, span: Range, segment: Segment) -> Table:
-        """`Columns.totals` per query."""
+        """`QueryColumns.totals` per query."""
         part = _totals_part(segment[0], NOTHING if segment[1] == NONE else hash_text(segment[1]))
         tables = self.read(span, [part])
         return added([table if is_part else self.totals_of(table, segment) for table, is_part in tables])
@@ -87,41 +88,21 @@ def _totals_part(dimension: str, value: int) -> str:
     return f"totals/{dimension}/{value % 2**64:x}"
 
 
-def fewer_rows(keys: Hashes, searches: Ints, amended: Bools) -> tuple[Hashes, Ints]:
-    """Merge the rare rows of an entry's hour, if it has far more than an hour can keep.
+def coarser(
+    keys: Hashes, searches: Floats | Ints, spared: int, ways: Sequence[slice] = (_SEGMENTS, _LISTS)
+) -> Hashes:
+    """New keys, under which rows merge and no search is lost.
 
-    Returns the new keys, and each row's index among them. That spares a worker the sums of rows that a
-    reporter would merge anyway. An amendment keeps its keys, so that it finds the row of its search.
+    All but the `spared` rows with the most searches lose their segments or their lists, whichever saves more.
     """
-    if len(keys) <= 2 * _QUERIES:
-        return keys, np.arange(len(keys))
-    rare = _smallest(keys, searches, _QUERIES // 2)
-    keys, firsts, numbers = _without_segments_or_lists(keys, rare[~amended[rare]])
-    return keys.take(firsts, 0), numbers
+    rare, choices = _smallest(keys, searches, spared), [keys.copy() for _ in ways]
+    for choice, columns in zip(choices, ways, strict=True):
+        choice[rare, columns] = MERGED
+    return min(choices, key=lambda choice: len(distinct(row_hashes(choice))[0]))
 
 
-def _coarser(keys: Hashes, searches: Floats, most: int) -> Hashes:
-    """New keys that make about `most` rows, so that no search is lost.
-
-    The rows with the fewest searches lose their segments or their lists, whichever saves more, and then both.
-    """
-    keys, firsts, numbers = _without_segments_or_lists(keys, _smallest(keys, searches, most // 2))
-    if len(firsts) <= most:
-        return keys
-    rows, searches = keys[firsts], np.bincount(numbers, searches).astype(float)
-    spared = max(most - len(distinct(rows[:, 0])[0]), most // 8)
-    rows[_smallest(rows, searches, spared), _BOTH] = MERGED
-    return rows[numbers]
-
-
-def _without_segments_or_lists(keys: Hashes, rows: Ints) -> tuple[Hashes, Ints, Ints]:
-    return min((_merged(keys, rows, each) for each in (_SEGMENTS, _LISTS)), key=lambda merged: len(merged[1]))
-
-
-def _merged(keys: Hashes, rows: Ints, columns: slice) -> tuple[Hashes, Ints, Ints]:
-    keys = keys.copy()
-    keys[rows, columns] = MERGED
-    return keys, *distinct(row_hashes(keys))
+def _with_keys(table: Table, keys: Hashes) -> Table:
+    return added([replace(table, keys=keys)])
 
 
 def _cut(table: Table, most: int) -> Table:
@@ -135,4 +116,4 @@ def _cut(table: Table, most: int) -> Table:
 def _smallest(keys: Hashes, searches: Floats | Ints, spared: int) -> Ints:
     """All but the `spared` rows with the most searches. The keys break ties, so all reporters agree."""
     sizes = searches + (row_hashes(keys) & 0xFFFFFF) / 2**25
-    return np.argpartition(-sizes, spared)[spared:]
+    return np.argpartition(-sizes, min(spared, len(sizes) - 1))[spared:]

@@ -8,26 +8,19 @@ from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from monitor.base.stored import pack, unpack
 from monitor.core.windows.periods import LONGEST_BLOCK, Archive, Range, floor
-from monitor.features.history.rows import FIXED, NOTHING, FilePools, QueryText, ResultList
+from monitor.features.history.rows import FIXED, NOTHING, FilePools, ResultList, text_line
 
 _MOST_LISTS = 64  # per query and block
 _MOST_VERSIONS = 32  # of a query's judgments
-_SHARDS = 256  # of a block's queries; a write per query would be slow in a backlog
-_MOST_PIECES = 16  # of a shard; then they are merged
-_INDEX_PARTS = 16  # of the texts of a block, a line each; so that a new text rewrites little
-_CACHED_SHARDS = 64
+_SHARDS = 256  # of a block's lists; a write per query would be slow in a backlog
+_MOST_PIECES = 16  # a shard has a packed piece per entry, until there are more than this
+_CACHED = 1024
+_TEXT_AT = len(text_line(0))
 _query, _showings = attrgetter("query"), attrgetter("showings")
-
-
-class _Piece(Struct, array_like=True, gc=False):
-    """What one entry brought for a shard. A shard is stored as a list of packed pieces."""
-
-    texts: list[QueryText] = []
-    lists: list[ResultList] = []
 
 
 class Versions(Struct, array_like=True):
@@ -43,94 +36,99 @@ class Versions(Struct, array_like=True):
 class Catalog:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._cached = functools.lru_cache(_CACHED_SHARDS)(self._read)
+        self._lists_in = functools.lru_cache(_CACHED)(self._read_lists)
+        self.versions = functools.lru_cache(_CACHED)(self._read_versions)
 
     def text(self, query: int, span: Range) -> str | None:
         """None unless the query was searched in a block that the range touches."""
-        texts = (each for shard in self._shards(query, reversed(_blocks(span))) for each in shard.texts)
-        return next((each.text for each in texts if each.query == query), None)
-
-    def lists(self, query: int, span: Range) -> dict[int, ResultList]:
-        """By digest, those of the blocks that the range touches."""
-        shards = self._shards(query, _blocks(span))
-        kept = (_most_shown(each for each in shard.lists if each.query == query) for shard in shards)
-        return _by_digest(itertools.chain.from_iterable(kept))
-
-    def versions(self, query: int) -> Versions:
-        stored = self._archive.get(_key("judged", query))
-        return unpack(stored, Versions) if stored else Versions()
+        start = text_line(query)
+        for block in reversed(_blocks(span)):
+            if found := (self._archive.get(_texts_key(block, start[-1])) or b"").partition(start)[2]:
+                return found.partition(b"\n")[0].decode()
+        return None
 
     def find(self, words: str, most: int) -> list[str]:
         """The texts that hold all the words. Those that begin with them come first, then the shorter."""
-        wanted, texts = words.split(), set[str]()
+        wanted, lines = words.split(), set[bytes]()
         for key in self._archive.keys("texts/", "texts0"):
-            texts.update((self._archive.get(key) or b"").decode().split("\n")[:-1])
+            lines.update((self._archive.get(key) or b"").split(b"\n")[1:])
+        texts = (line[_TEXT_AT - 1 :].decode() for line in lines)
         found = (text for text in texts if all(word in text for word in wanted))
         return heapq.nsmallest(most, found, lambda text: (not text.startswith(words), len(text), text))
 
-    def add(self, texts: list[QueryText], lists: list[ResultList]) -> None:
-        arrived: defaultdict[tuple[int, int], _Piece] = defaultdict(_Piece)
-        for text in texts:
-            arrived[text.block, text.query % _SHARDS].texts.append(text)
-        for shown in lists:
-            arrived[shown.block, shown.query % _SHARDS].lists.append(shown)
-        index: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
-        for (block, shard), piece in arrived.items():
-            pieces = [*self._pieces(key := _key(_of_block("query", block), shard)), pack(piece)]
-            self._archive.put(key, pack(pieces if len(pieces) <= _MOST_PIECES else [pack(_merged(pieces))]))
-            if piece.texts:
-                index[block, shard % _INDEX_PARTS] += [each.text + "\n" for each in piece.texts]
-        for (block, part), lines in index.items():
-            before = self._archive.get(key := _key(_of_block("texts", block), part)) or b""
-            whole = before + "".join(lines).encode()
+    def lists(self, query: int, span: Range) -> dict[int, ResultList]:
+        """By digest, those of the blocks that the range touches."""
+        return _by_digest(each for block in _blocks(span) for each in self._lists_in(query, block))
+
+    def docs(self, query: int, digests: set[int], span: Range) -> dict[int, bytes]:
+        """The documents of those lists with these digests. Lists recur, so one block is mostly enough."""
+        found: dict[int, bytes] = {}
+        for block in reversed(_blocks(span)):
+            if len(found) < len(digests):
+                found |= {
+                    each.digest: each.docs for each in self._lists_in(query, block) if each.digest in digests
+                }
+        return found
+
+    def add_texts(self, block: int, lines: list[bytes]) -> None:
+        by_digit: defaultdict[int, list[bytes]] = defaultdict(list)
+        for line in lines:
+            by_digit[line[_TEXT_AT - 1]].append(line)
+        for digit, own in by_digit.items():
+            before = self._archive.get(key := _texts_key(block, digit)) or b""
+            whole = b"".join([before, *own])
             if len(whole).bit_length() > len(before).bit_length():  # each restart sends the texts again
                 whole = b"\n".join(dict.fromkeys(whole.split(b"\n")))
             self._archive.put(key, whole)
-        self._cached.cache_clear()
+
+    def add_lists(self, lists: Iterable[ResultList]) -> None:
+        by_shard: defaultdict[tuple[int, int], list[ResultList]] = defaultdict(list)
+        for shown in lists:
+            by_shard[shown.block, shown.query % _SHARDS].append(shown)
+        for (block, shard), own in by_shard.items():
+            pieces = [*self._pieces(key := _lists_key(block, shard)), pack(own)]
+            if len(pieces) > _MOST_PIECES:
+                by_query = itertools.groupby(sorted(_unpacked(pieces), key=_query), _query)
+                pieces = [pack([each for _, alike in by_query for each in _most_shown(alike)])]
+            self._archive.put(key, pack(pieces))
+            self._lists_in.cache_clear()
 
     def judge(self, edit: FilePools) -> list[int]:
         """Take in the files' judgments. Returns the queries for which they have changed."""
         docs, grades, changed = edit.docs.tolist(), edit.grades.tolist(), []
         spans = itertools.starmap(slice, itertools.pairwise(edit.bounds.tolist()))
         for query, digest, span in zip(edit.queries.tolist(), edit.digests.tolist(), spans, strict=True):
-            if (versions := self.versions(query)).current != digest:
+            if (versions := self._read_versions(query)).current != digest:
                 versions.pools.pop(digest, None)
                 if digest not in (NOTHING, FIXED):
                     versions.pools[digest] = dict(zip(docs[span], grades[span], strict=True))
                 kept = Versions(digest, dict(list(versions.pools.items())[-_MOST_VERSIONS:]))
-                self._archive.put(_key("judged", query), pack(kept))
+                self._archive.put(_versions_key(query), pack(kept))
                 changed.append(query)
+        self.versions.cache_clear()
         return changed
 
     def forget(self, before: int) -> None:
         """Delete the blocks that have ended by this time."""
-        for kind in ("query", "texts"):
+        for kind in ("lists", "texts"):
             for key in self._archive.keys(_of_block(kind, 0), _of_block(kind, before)):
                 self._archive.put(key, None)
-        self._cached.cache_clear()
-
-    def _shards(self, query: int, blocks: Iterable[int]) -> Iterator[_Piece]:
-        return (self._cached(_key(_of_block("query", block), query % _SHARDS)) for block in blocks)
+        self._lists_in.cache_clear()
 
     def _pieces(self, key: str) -> list[bytes]:
         return unpack(stored, list[bytes]) if (stored := self._archive.get(key)) else []
 
-    def _read(self, key: str) -> _Piece:
-        return _joined(self._pieces(key))
+    def _read_lists(self, query: int, block: int) -> list[ResultList]:
+        shard = _unpacked(self._pieces(_lists_key(block, query % _SHARDS)))
+        return _most_shown(each for each in shard if each.query == query)
+
+    def _read_versions(self, query: int) -> Versions:
+        stored = self._archive.get(_versions_key(query))
+        return unpack(stored, Versions) if stored else Versions()
 
 
-def _joined(pieces: list[bytes]) -> _Piece:
-    each = [unpack(piece, _Piece) for piece in pieces]
-    return _Piece(
-        [text for one in each for text in one.texts], [shown for one in each for shown in one.lists]
-    )
-
-
-def _merged(pieces: list[bytes]) -> _Piece:
-    """Each query's text once, and its most shown lists."""
-    texts, lists = astuple(_joined(pieces))
-    kept = (_most_shown(own) for _, own in itertools.groupby(sorted(lists, key=_query), _query))
-    return _Piece([*{each.query: each for each in texts}.values()], [*itertools.chain.from_iterable(kept)])
+def _unpacked(pieces: list[bytes]) -> Iterator[ResultList]:
+    return itertools.chain.from_iterable(unpack(piece, list[ResultList]) for piece in pieces)
 
 
 def _most_shown(lists: Iterable[ResultList]) -> list[ResultList]:
@@ -151,10 +149,18 @@ def _blocks(span: Range) -> range:
     return range(floor(span.since, LONGEST_BLOCK), span.until, LONGEST_BLOCK)
 
 
-@functools.lru_cache
 def _of_block(kind: str, time: int) -> str:
     return f"{kind}/{min(time // LONGEST_BLOCK, 999_999):06}"
 
 
-def _key(kind: str, query: int) -> str:
-    return f"{kind}/{query % 2**64:016x}"
+def _texts_key(block: int, digit: int) -> str:
+    """A block's texts are split by the last digit of their hash, so that a new one rewrites little."""
+    return f"{_of_block('texts', block)}/{digit:c}"
+
+
+def _lists_key(block: int, shard: int) -> str:
+    return f"{_of_block('lists', block)}/{shard:02x}"
+
+
+def _versions_key(query: int) -> str:
+    return f"judged/{query % 2**64:016x}"

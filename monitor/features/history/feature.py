@@ -8,9 +8,9 @@ def observers(context: WorkerContext) -> list[Observer]:
     if not context.bounds.history:
         return []
     from monitor.features.history.observer import HistoryObserver
-    from monitor.features.history.rows import Columns
+    from monitor.features.history.rows import QueryColumns
 
-    return [HistoryObserver(context.frequent, Columns(context.settings.model_id))]
+    return [HistoryObserver(context.frequent, QueryColumns(context.settings.model_id))]
 
 
 def analyses(context: ReporterContext) -> list[Analysis]:

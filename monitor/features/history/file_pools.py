@@ -7,13 +7,13 @@ import numpy as np
 from monitor.base.arrays import Rows
 from monitor.base.stored import Changes, pack, unpack
 from monitor.core.join.rules import DIGEST_SHIFT
-from monitor.core.scoring.ragged import run_starts, spread
+from monitor.core.scoring.ragged import run_starts, spans
 from monitor.features.history.rows import FIXED, NOTHING, FilePools, pool_digests
 
 _KEY = "history/judged"
 
 
-class Edits:
+class FileEdits:
     def __init__(self) -> None:
         self._seen: Rows | None = None
         self._sent = self._stored = np.empty((2, 0), np.int64)  # the judged queries, and their digests
@@ -29,8 +29,7 @@ class Edits:
             return None
         self._sent = np.array([now.queries, now.digests])
         sizes, gone = np.diff(now.bounds)[changed], np.zeros(len(known), np.int64)
-        owner, nth = spread(sizes)
-        items = now.bounds[changed][owner] + nth - 1
+        items = spans(now.bounds[changed], sizes)
         return FilePools(
             np.concatenate([now.queries[changed], np.array(list(known), np.int64)]),
             np.concatenate([now.digests[changed], gone]),

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.base.arrays import Bools, Floats, Hashes, Ints, LabelIds, Rows
+from monitor.base.arrays import Bools, Floats, Hashes, Ints, LabelIds, Links, Rows
 from monitor.base.blocks import zeroed
-from monitor.base.hashing import hash_text, mix
+from monitor.base.hashing import hash_text, mix, trailing_zeros
 from monitor.base.jit import kernel
 from monitor.base.stored import Changes, pack
 from monitor.base.tables import END, distinct
@@ -19,31 +19,34 @@ from monitor.core.scoring.frequent import SLOTS, Counted, FrequentQueries
 from monitor.core.scoring.pools import OVERRIDES, SHARED
 from monitor.core.scoring.scored import Scored
 from monitor.core.windows.periods import LONGEST_BLOCK
-from monitor.core.windows.tables import Table, added, groups
-from monitor.features.history.blocks import fewer_rows
-from monitor.features.history.file_pools import Edits
+from monitor.core.windows.tables import Table, added, groups, row_hashes
+from monitor.features.history.blocks import MOST_ROWS, coarser
+from monitor.features.history.due_lists import DueLists
+from monitor.features.history.file_pools import FileEdits
 from monitor.features.history.rows import (
     CLICKS,
+    COUNTS,
+    CTR,
     DIMENSION,
     FIXED,
     KEYS,
     LONGEST_TEXT,
     NAME,
     NOTHING,
-    UNLISTED,
-    Columns,
-    Part,
-    QueryText,
+    SEARCHES,
+    ZERO_RESULTS,
+    HistoryPart,
+    QueryColumns,
     ResultList,
     pool_digests,
+    text_line,
 )
-from monitor.features.history.shown import DueLists
 from monitor.measures import unlisted
 
 _MOST_PRIVATE = 2**17  # searches that wait in memory for their query to become frequent
 _PRIVATE_PIECE = 2**12
 _FIRST_DIMENSION = len(KEYS)
-_HOUR, _SIGN, _COUNTED, _ROW = range(4)  # the columns of `_Searches.facts`
+_HOUR, _SIGN, _COUNTS, _SLOT = range(4)  # the columns of `_Searches.facts`
 
 
 class _Searches(NamedTuple):
@@ -51,8 +54,8 @@ class _Searches(NamedTuple):
 
     key_names: tuple[str, ...]
     keys: Hashes
-    facts: Ints  # the hour, the sign, a bit for each of UNLISTED and CLICKS, and a hash of hour and keys
-    values: Floats  # per item of `Columns.series`
+    facts: Links  # the hour, the sign, a bit for each of COUNTS, and the query's slot (see `Counted`)
+    values: Floats  # of each lead measure
 
     def part(self, which: Ints) -> "_Searches":
         return _Searches(
@@ -66,34 +69,37 @@ class HistoryObserver:
     name = NAME
     columns: Sequence[str] = ()
 
-    def __init__(self, frequent: FrequentQueries, columns: Columns) -> None:
-        self._frequent, self._columns, self._edits, self._due = frequent, columns, Edits(), DueLists()
+    def __init__(self, frequent: FrequentQueries, columns: QueryColumns) -> None:
+        self._frequent, self._columns, self._edits, self._due = frequent, columns, FileEdits(), DueLists()
         self._public: list[_Searches] = []
         self._private: list[_Searches] = []
-        self._now_frequent: list[Hashes] = []
-        self._texts: list[QueryText] = []
+        self._texts: dict[int, list[bytes]] = {}
         self._lists: list[ResultList] = []
         self._booked_keys: dict[frozenset[str], int] = {}
         self._booked: dict[int, list[str]] = {}
-        # A text is sent once per block, and is deleted with the block.
-        self._sent_texts = zeroed((SLOTS,), np.int64)
+        # Per slot: its query once that is frequent, and its query plus the block whose text was sent last.
+        self._frequent_in, self._text_sent = zeroed((2, SLOTS), np.int64)
+        self._any_newly_frequent = False
+        self._counts_in_use = 0  # a bit for each of COUNTS; one that no search has had gets no column
         self._label_version, self._label_hashes = -1, np.zeros(1, np.int64)
         self._label_texts: dict[int, str] = {}
 
     def observe(self, scored: Scored) -> None:
         counted, rows = self._frequent.of(scored.searches), scored.searches.rows
         public = self._take(scored, counted, counted.frequent)
-        if counted.first.any():
-            self._now_frequent.append(counted.query[counted.first])
+        if len(first := np.flatnonzero(counted.first)):
+            self._frequent_in[counted.slot[first]], self._any_newly_frequent = counted.query[first], True
+        # A text is sent once per block, and is deleted with the block.
         blocks = rows["time"] // LONGEST_BLOCK
         stamps = counted.query + blocks
-        if len(new := np.flatnonzero(public & (self._sent_texts[counted.slot] != stamps))):
+        if len(new := np.flatnonzero(public & (self._text_sent[counted.slot] != stamps))):
             new = new[distinct(stamps[new])[0]]
-            self._sent_texts[counted.slot[new]] = stamps[new]
+            self._text_sent[counted.slot[new]] = stamps[new]
             new = new[rows["query_bytes"][new] <= LONGEST_TEXT]
-            texts = (text.decode().rstrip(" ") for text in scored.searches.query_texts(new))
-            starts = blocks[new] * LONGEST_BLOCK
-            self._texts += map(QueryText, counted.query[new].tolist(), starts.tolist(), texts)
+            for block, own in groups(blocks[new]):
+                texts = (text.rstrip(b" ") for text in scored.searches.query_texts(new[own]))
+                lines = map(text_line, counted.query[new[own]].tolist(), texts)
+                self._texts.setdefault(block * LONGEST_BLOCK, []).extend(lines)
 
     def amend(self, scored: Scored) -> None:
         # A remembered search also has its query's hash if an event judged it, which leaves it private.
@@ -101,18 +107,18 @@ class HistoryObserver:
         self._take(scored, counted, self._frequent.are_frequent(counted.query))
 
     def drain(self, complete_until: int | None) -> bytes | None:
-        self._release()
+        if self._any_newly_frequent:
+            self._release()
         by_hour: dict[int, list[Table]] = {}
-        columns = [*self._columns.scores, *CLICKS]
         for _, alike in itertools.groupby(self._public, lambda searches: searches.key_names):
-            for hour, table in _added_up(_joined(list(alike)), columns, self._label_texts).items():
+            for hour, table in self._added_up(_joined(list(alike))).items():
                 by_hour.setdefault(hour, []).append(table)
         tables = {hour: added(each) if each[1:] else each[0] for hour, each in by_hour.items()}
         judged = self._edits.since_last_call(self._frequent.judgments.files.rows)
         if not (tables or judged):
             return None
-        part = Part(tables, self._texts, self._lists, self._booked, judged)
-        self._public, self._texts, self._lists, self._booked = [], [], [], {}
+        part = HistoryPart(tables, self._texts, self._lists, self._booked, judged)
+        self._public, self._texts, self._lists, self._booked = [], {}, [], {}
         return pack(part)
 
     def changes(self) -> Changes:
@@ -123,6 +129,19 @@ class HistoryObserver:
 
     def _take(self, scored: Scored, counted: Counted, frequent: Bools) -> Bools:
         """Keep the searches for the next entry, or for later. Returns which are for the entry."""
+        taken, usable = (
+            self._described(scored, counted),
+            (counted.query != 0) & ~scored.searches.having(FUTURE),
+        )
+        if len(rest := np.flatnonzero(usable & ~frequent)):
+            self._keep_private(taken.part(rest))
+        if (public := usable & frequent).any():
+            self._public.append(taken if public.all() else taken.part(np.flatnonzero(public)))
+            if scored.sign > 0:  # also in an amendment, where a later page makes a new list
+                self._lists += self._due.of(scored, counted.query, taken.keys[:, 1].copy(), public)
+        return public  # type: ignore[no-any-return]
+
+    def _described(self, scored: Scored, counted: Counted) -> _Searches:
         searches, labels = scored.searches, scored.labels
         if labels.version != self._label_version:
             self._label_version, self._label_hashes = labels.version, np.zeros(2**16, np.int64)
@@ -133,28 +152,16 @@ class HistoryObserver:
             at: each.name for at, each in enumerate(labels.columns) if each and each.kind == "segment"
         }
         count, names = len(searches.rows), (*KEYS, *(DIMENSION + name for name in dimensions.values()))
-        values = np.stack([scored.values(measure, basis) for basis, measure in self._columns.series], axis=1)
-        taken = _Searches(
-            names, np.empty((count, len(names)), np.int64), np.empty((count, 4), np.int64), values
-        )
-        taken.keys[:, 0], taken.keys[:, 2], taken.facts[:, _SIGN] = counted.query, _pools(scored), scored.sign
-        taken.keys[:, 3] = self._key_of(scored.booking.terms.columns)
-        columns = np.array(list(dimensions), np.int64)
+        keys, facts = np.empty((count, len(names)), np.int64), np.empty((count, 4), np.int32)
+        keys[:, 0], keys[:, 2] = counted.query, _pools(scored)
+        keys[:, 3] = self._key_of(scored.booking.terms.columns)
+        facts[:, _SIGN], facts[:, _COUNTS], facts[:, _SLOT] = scored.sign, _counts(scored), counted.slot
         _describe(
             searches.rows, searches.words, searches.grades, searches.doc_shift,
-            searches.labels, columns, self._label_hashes, taken.keys, taken.facts,
+            searches.labels, np.array(list(dimensions), np.int64), self._label_hashes, keys, facts,
         )  # fmt: skip
-        taken.facts[:, _COUNTED] <<= len(UNLISTED)
-        for bit, kind in enumerate(scored.kinds[unlisted.UNCLICKED :]):
-            taken.facts[np.flatnonzero(kind), _COUNTED] |= 1 << bit
-        usable = (counted.query != 0) & ~searches.having(FUTURE)
-        if len(rest := np.flatnonzero(usable & ~frequent)):
-            self._keep_private(taken.part(rest))
-        if (public := usable & frequent).any():
-            self._public.append(taken if public.all() else taken.part(np.flatnonzero(public)))
-            if scored.sign > 0:  # also in an amendment, where a later page makes a new list
-                self._lists += self._due.of(scored, counted.query, taken.keys[:, 1].copy(), public)
-        return public  # type: ignore[no-any-return]
+        values = [scored.values(measure, basis) for basis, measure in self._columns.leads.items()]
+        return _Searches(names, keys, facts, np.stack(values, axis=1))
 
     def _key_of(self, columns: frozenset[str]) -> int:
         """Scoring anew must leave alone the measures that were added since, and so lack these searches."""
@@ -173,16 +180,54 @@ class HistoryObserver:
             del pieces[0]
 
     def _release(self) -> None:
-        if not self._now_frequent:
-            return
-        queries, self._now_frequent = np.concatenate(self._now_frequent), []
-        maybe = np.zeros(2**16, bool)
-        maybe[queries & 0xFFFF] = True
+        """Move to the next entry the waiting searches whose query has become frequent."""
+        self._any_newly_frequent = False
         for piece in self._private:
-            found = np.flatnonzero(maybe[piece.keys[:, 0] & 0xFFFF])
-            if len(found := found[np.isin(piece.keys[found, 0], queries)]):
+            if len(
+                found := np.flatnonzero(self._frequent_in.take(piece.facts[:, _SLOT]) == piece.keys[:, 0])
+            ):
                 self._public.append(piece.part(found))
-                piece.keys[found, 0] = NOTHING
+                piece.keys[found, 0] = END
+
+    def _added_up(self, searches: _Searches) -> dict[int, Table]:
+        """A table for each hour."""
+        self._counts_in_use |= int(np.bitwise_or.reduce(searches.facts[:, _COUNTS]))
+        in_use = self._counts_in_use >> np.arange(len(COUNTS)) & 1
+        names = [SEARCHES, *self._columns.of_leads, *itertools.compress(COUNTS, in_use.tolist())]
+        places, tables = len(self._columns.of_leads) + in_use.cumsum(), {}
+        by_hour = groups(searches.facts[:, _HOUR].astype(np.int64))
+        for hour, own in by_hour:
+            of_hour = searches.part(own) if by_hour[1:] else searches
+            keys, rows = _rows(of_hour)
+            sums = np.zeros((len(keys), len(names)))
+            _add(of_hour.facts, of_hour.values, places, rows, sums)
+            tables[hour * HOUR] = Table(list(searches.key_names), keys, names, sums, self._label_texts)
+        return tables
+
+
+def _rows(searches: _Searches) -> tuple[Hashes, Ints]:
+    """The keys of one hour's rows, and each search's row.
+
+    With far more rows than an hour can keep, the rare ones are merged here, which spares making their sums.
+    """
+    firsts, rows = distinct(row_hashes(searches.keys))
+    keys = searches.keys.take(firsts, 0)
+    if len(keys) <= 2 * MOST_ROWS:
+        return keys, rows
+    merged, amended = coarser(keys, np.bincount(rows), MOST_ROWS // 2), rows[searches.facts[:, _SIGN] < 0]
+    merged[amended] = keys[amended]  # so that an amendment finds the row of its search
+    firsts, merged_rows = distinct(row_hashes(merged))
+    return merged.take(firsts, 0), merged_rows[rows]
+
+
+def _counts(scored: Scored) -> Links:
+    """Per search, a bit for each of COUNTS but the clicks by rank."""
+    clicked, empty = (scored.values(measure, "clicks") for measure in (CTR, ZERO_RESULTS))
+    bits = np.zeros(len(clicked), np.int32)
+    without_list = scored.kinds[unlisted.UNCLICKED :] > 0
+    for bit, holds in enumerate([clicked > 0, empty >= 0, empty > 0, *without_list], len(CLICKS)):
+        bits += holds * np.int32(1 << bit)
+    return bits
 
 
 def _pools(scored: Scored) -> Hashes:
@@ -205,20 +250,6 @@ def _joined(pieces: list[_Searches]) -> _Searches:
     )
 
 
-def _added_up(searches: _Searches, columns: list[str], texts: dict[int, str]) -> dict[int, Table]:
-    firsts, numbers = distinct(searches.facts[:, _ROW])
-    counts = np.bincount(numbers)
-    amended = np.bincount(numbers, searches.facts[:, _SIGN]) < counts
-    places, spans, used = np.empty(len(firsts), np.int64), {}, 0
-    for hour, rows in groups(searches.facts[firsts, _HOUR]):
-        keys, within = fewer_rows(searches.keys.take(firsts[rows], 0), counts[rows], amended[rows])
-        places[rows], spans[hour * HOUR] = used + within, (keys, slice(used, used + len(keys)))
-        used += len(keys)
-    sums, names = np.zeros((used, len(columns))), list(searches.key_names)
-    _add(searches.facts, searches.values, places[numbers], sums)
-    return {hour: Table(names, keys, columns, sums[own], texts) for hour, (keys, own) in spans.items()}
-
-
 @kernel
 def _describe(
     searches: Rows,
@@ -229,11 +260,11 @@ def _describe(
     dimensions: Ints,
     label_hashes: Hashes,
     keys: Hashes,
-    facts: Ints,
+    facts: Links,
 ) -> None:
-    """Fill in each search's list, segments, hour and clicks, and the hash that tells its row."""
+    """Fill in each search's list, segments, hour and clicks by rank."""
     for index in range(len(searches)):
-        search, digest, clicked = searches[index], NOTHING, 0
+        search, digest = searches[index], NOTHING
         if search.flags & (LISTED | REFINED) == LISTED:
             digest = search.results + 1
             for at in range(search.results_at, search.results_at + search.results):
@@ -241,28 +272,24 @@ def _describe(
             digest = mix(0, digest)
         for at in range(search.clicks_at, search.clicks_at + search.clicks):
             if 0 < grades[at].rank <= SAMPLE_RESULTS:
-                clicked |= 1 << (grades[at].rank - 1)
-        keys[index, 1], facts[index, _HOUR], facts[index, _COUNTED] = digest, search.time // HOUR, clicked
+                facts[index, _COUNTS] |= 1 << (grades[at].rank - 1)
+        keys[index, 1], facts[index, _HOUR] = digest, search.time // HOUR
         for at in range(len(dimensions)):
             keys[index, _FIRST_DIMENSION + at] = label_hashes[labels[index, dimensions[at]]]
-        row = facts[index, _HOUR]
-        for at in range(keys.shape[1]):
-            row = row * 0x5851F42D4C957F2D + keys[index, at]
-        facts[index, _ROW] = mix(0, row)
 
 
 @kernel
-def _add(facts: Ints, values: Floats, rows: Ints, sums: Floats) -> None:
-    series = values.shape[1]
+def _add(facts: Links, values: Floats, places: Ints, rows: Ints, sums: Floats) -> None:
+    """Add each search to its row. `places` has the column of each of COUNTS."""
     for index in range(len(rows)):
-        row, sign = sums[rows[index]], facts[index, _SIGN]
+        row, sign, counts = sums[rows[index]], facts[index, _SIGN], np.int64(facts[index, _COUNTS])
         row[0] += sign
-        for at in range(series):
+        for at in range(values.shape[1]):
             value = values[index, at]
             if not np.isnan(value):
                 row[1 + 3 * at] += sign
                 row[2 + 3 * at] += sign * value
                 row[3 + 3 * at] += sign * value * value
-        if facts[index, _COUNTED]:
-            for bit in range(len(row) - 1 - 3 * series):
-                row[1 + 3 * series + bit] += sign * (facts[index, _COUNTED] >> bit & 1)
+        while counts:
+            row[places[trailing_zeros(counts)]] += sign  # type: ignore[arg-type]
+            counts &= counts - 1

@@ -10,6 +10,7 @@ import numpy as np
 
 from monitor.base.arrays import Floats
 from monitor.base.hashing import hash_text
+from monitor.base.tables import distinct
 from monitor.core.columns.rows import LISTED
 from monitor.core.join.searches import GRADE, JOINED_SEARCH, NO_POOL, Searches, SearchPools
 from monitor.core.scoring.grading import by_judgments
@@ -24,11 +25,11 @@ from monitor.features.history.catalog import Catalog
 from monitor.features.history.rows import (
     BOOKED,
     DIMENSION,
-    FIXED,
     KEYS,
     MERGED,
     NOTHING,
-    Columns,
+    SEARCHES,
+    QueryColumns,
     dimensions_of,
 )
 from monitor.measures.tallies import Mean
@@ -36,8 +37,8 @@ from monitor.measures.top import Tops
 from monitor.settings.core import ALL
 
 _LISTS_AT_ONCE = 256
-_MEASURE = Columns().leads["judgments"]
-_LEAD = Columns().of("judgments", _MEASURE)
+_MEASURE = QueryColumns().leads["judgments"]
+_LEAD = QueryColumns().lead("judgments")
 
 _Graded = tuple[bytes, dict[int, float]]  # a list's documents, and the grades to score it by
 
@@ -54,17 +55,21 @@ def rescored(
     rows: Table, span: Range, catalog: Catalog, layout: Layout, booked: dict[int, list[str]]
 ) -> Rescored:
     """`rows` are those of `span`, and `booked` has the columns that their keys stand for."""
-    stale, before, after, not_kept = _stale(rows, span, catalog)
-    if not before:
+    lists = rows.by(KEYS, [SEARCHES])
+    stale, before, after, not_kept = _stale(lists, span, catalog)
+    if not stale:
         return Rescored(added([]), added([]), 0, not_kept)
-    pair = np.array([stale.get(key, -1) for key in row_hashes(rows.keys[:, : len(KEYS)]).tolist()])
-    rows, pair = rows.part(pair >= 0), pair[pair >= 0]
+    # The stale lists come first, so the rows that have one get its number.
+    pair = distinct(row_hashes(np.concatenate([lists.keys[stale], rows.keys[:, : len(KEYS)]])))[1][
+        len(stale) :
+    ]
+    rows, pair = rows.part(pair < len(stale)), pair[pair < len(stale)]
     change, searches = _scores(after, layout) - _scores(before, layout), rows.sums[:, 0]
     for key, within in groups(rows.key(BOOKED)):
         lacking = np.flatnonzero(~np.isin(layout.columns, booked.get(key, [])))
         change[np.ix_(np.unique(pair[within]), lacking)] = 0
     own = np.pad(change[pair, -len(_LEAD) :] * searches[:, None], ((0, 0), (1, 0)))
-    of_queries = Table(rows.key_names, rows.keys, ["searches", *_LEAD], own, rows.texts)
+    of_queries = Table(rows.key_names, rows.keys, [SEARCHES, *_LEAD], own, rows.texts)
     segments, sums = [(ALL, ALL)], [np.bincount(pair, searches, len(change)) @ change]
     names = rows.texts | {NOTHING: NONE, MERGED: UNKNOWN}
     for dimension in dimensions_of(rows):
@@ -81,30 +86,34 @@ def rescored(
 
 
 def _stale(
-    rows: Table, span: Range, catalog: Catalog
-) -> tuple[dict[int, int], list[_Graded], list[_Graded], int]:
-    """The lists that an earlier version of the files scored: their numbers by key, and both versions."""
-    numbers: dict[int, int] = {}
+    lists: Table, span: Range, catalog: Catalog
+) -> tuple[list[int], list[_Graded], list[_Graded], int]:
+    """Find the lists that an earlier version of the files scored.
+
+    Returns their rows, each with its old and its new grades, and how many searches cannot be scored anew.
+    """
+    stale: list[int] = []
     before: list[_Graded] = []
     after: list[_Graded] = []
-    lists, not_kept = rows.by(KEYS, ["searches"]), 0.0
-    keys = row_hashes(lists.keys)
+    not_kept = 0.0
     for query, own in groups(lists.keys[:, 0]):
         versions = catalog.versions(query)
-        if {*lists.keys[own, 2].tolist()} <= {versions.current, FIXED}:
-            continue
-        known = catalog.lists(query, span)
-        for at, (_, digest, pool, _) in zip(own.tolist(), lists.keys[own].tolist(), strict=True):
-            old, new = versions.grades(pool), versions.grades(versions.current)
-            if pool in (versions.current, FIXED) or (old is None and pool != MERGED):
-                continue
-            if old is None or new is None or digest not in known:
+        outdated = [
+            (at, digest, versions.grades(pool))
+            for at, (digest, pool) in zip(own.tolist(), lists.keys[own, 1:3].tolist(), strict=True)
+            # Any other pool that the files never had is one of judgment events.
+            if pool != versions.current and (pool == MERGED or versions.grades(pool) is not None)
+        ]
+        docs = catalog.docs(query, {digest for _, digest, _ in outdated} - {MERGED}, span)
+        new = versions.grades(versions.current)
+        for at, digest, old in outdated:
+            if old is None or new is None or digest not in docs:
                 not_kept += lists.sums[at, 0]
-                continue
-            numbers[int(keys[at])] = len(before)
-            before.append((known[digest].docs, old))
-            after.append((known[digest].docs, new))
-    return numbers, before, after, round(not_kept)
+            else:
+                stale.append(at)
+                before.append((docs[digest], old))
+                after.append((docs[digest], new))
+    return stale, before, after, round(not_kept)
 
 
 def _scores(lists: list[_Graded], layout: Layout) -> Floats:

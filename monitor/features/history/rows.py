@@ -27,40 +27,34 @@ NOTHING, MERGED, FIXED = range(3)
 LONGEST_TEXT = 300  # bytes
 
 CTR, ZERO_RESULTS = parse_measure("CTR"), parse_measure("ZeroResults")
+SEARCHES, CLICKED, OF_KNOWN_LENGTH, EMPTY = "searches", "clicked", "of_known_length", "empty"
 CLICKS = [f"clicked@{rank}" for rank in range(1, SAMPLE_RESULTS + 1)]
 UNLISTED = [f"unlisted/{kind}" for kind in unlisted.KINDS[unlisted.UNCLICKED :]]
+COUNTS = [*CLICKS, CLICKED, OF_KNOWN_LENGTH, EMPTY, *UNLISTED]  # a search adds 0 or 1 to each
 
 
-class Columns:
+class QueryColumns:
     """The sums of a row. As in the layout, a model's id is part of its names, so two models never mix."""
 
     def __init__(self, model: str | None = None) -> None:
         self._model = model
         self.leads = {basis: lead_measure(basis) for basis in (WITH_MODEL if model else BASES)}
+        self.of_leads = [name for basis in self.leads for name in self.lead(basis)]
+        # What a query's scores are read from: a count, a sum and a sum of squares for each of `series`.
         self.series: list[tuple[Basis, Measure]] = [*self.leads.items()]
         self.series += [("clicks", CTR), ("clicks", ZERO_RESULTS)]
-        self.scores = ["searches", *(column for series in self.series for column in self.of(*series))]
+        self.scores = [SEARCHES, *self.of_leads, SEARCHES, CLICKED, CLICKED, OF_KNOWN_LENGTH, EMPTY, EMPTY]
         self.scores += UNLISTED
-        self.empty = self.of("clicks", ZERO_RESULTS)[1]
         # What the lists of queries need.
-        self.totals = ["searches", *(name for basis in self.leads for name in self.lead(basis)), self.empty]
+        self.totals = [SEARCHES, *(name for basis in self.leads for name in self.lead(basis)[:2]), EMPTY]
         self.totals += UNLISTED
 
     def prefix(self, basis: Basis) -> str:
         return f"model/{self._model}/" if basis == "model" else f"{basis}/"
 
-    def of(self, basis: Basis, measure: Measure) -> list[str]:
-        return [f"{self.prefix(basis)}{measure.key}/{part}" for part in ("count", "sum", "squares")]
-
     def lead(self, basis: Basis) -> list[str]:
-        """The count and the sum of a basis's lead measure."""
-        return self.of(basis, self.leads[basis])[:2]
-
-
-class QueryText(Struct, array_like=True, gc=False):
-    query: int
-    block: int  # the start of the LONGEST_BLOCK in which it was searched
-    text: str
+        """The count, the sum and the sum of squares of a basis's lead measure."""
+        return [f"{self.prefix(basis)}{self.leads[basis].key}/{part}" for part in ("count", "sum", "squares")]
 
 
 class ResultList(Struct, array_like=True, gc=False):
@@ -71,7 +65,8 @@ class ResultList(Struct, array_like=True, gc=False):
     digest: int
     showings: int  # at least, in that block
     docs: bytes  # the digest of each result, as int32
-    ids: bytes  # of the top results, as JSON; empty until a search that keeps them as text has shown the list
+    # Of the top results, as a JSON array less its opening bracket. Empty until a sample has shown the list.
+    ids: bytes
     grades: bytes  # of the top results when it was last sent, as floats with NaN; empty without any
 
 
@@ -85,14 +80,19 @@ class FilePools(Struct, array_like=True):
     grades: Floats
 
 
-class Part(Struct):
+class HistoryPart(Struct):
     """What a worker puts into one ledger entry."""
 
     tables: dict[int, Table]  # by hour
-    texts: list[QueryText]
+    texts: dict[int, list[bytes]]  # by the start of a LONGEST_BLOCK, a `text_line` per query
     lists: list[ResultList]
     booked: dict[int, list[str]]  # the layout's columns on judgments, by their key in the rows
     judged: FilePools | None
+
+
+def text_line(query: int, text: bytes = b"") -> bytes:
+    """A query's hash and text as they are stored. A normalised text has no line break."""
+    return b"\n%016x%b" % (query % 2**64, text)
 
 
 def in_segment(table: Table, segment: Segment) -> Table:

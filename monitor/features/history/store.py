@@ -13,7 +13,7 @@ from monitor.core.windows.tables import Table, added
 from monitor.features.history.blocks import QueryBlocks
 from monitor.features.history.catalog import Catalog
 from monitor.features.history.rescoring import Rescored, rescored
-from monitor.features.history.rows import QUERY, Columns, Part, ResultList
+from monitor.features.history.rows import QUERY, HistoryPart, QueryColumns, ResultList
 from monitor.features.port import ReporterContext
 
 _CACHED_RANGES, _CACHED_STEPS = 16, 2048  # a step is a point of a plot, in one segment
@@ -26,10 +26,10 @@ class _Stored(Struct):
     booked: dict[int, list[str]]
 
 
-class Store:
+class QueryStore:
     def __init__(self, context: ReporterContext) -> None:
         self._layout, self._history = context.layout, context.history
-        self.columns = Columns(context.settings.model_id)
+        self.columns = QueryColumns(context.settings.model_id)
         self._blocks = QueryBlocks(context.archive, self.columns, context.bounds.history)
         self._booked: dict[int, list[str]] = {}
         self.catalog = Catalog(context.archive)
@@ -42,14 +42,14 @@ class Store:
         self._history.corrections = self._corrections
         self._history.query_traffic = self._traffic
 
-    def add(self, part: Part, now: int) -> None:
+    def add(self, part: HistoryPart, now: int) -> None:
         self._parts += 1
         self._booked |= part.booked
         first = floor(self._blocks.deleted_until, LONGEST_BLOCK)
-        self.catalog.add(
-            [each for each in part.texts if each.block >= first],
-            [each for each in part.lists if each.block >= first],
-        )
+        for block, lines in part.texts.items():
+            if block >= first:
+                self.catalog.add_texts(block, lines)
+        self.catalog.add_lists(each for each in part.lists if each.block >= first)
         if part.judged and (changed := self.catalog.judge(part.judged)) and self._has_rows:
             self._edited |= dict.fromkeys(changed, now)
             self._cached.cache_clear()

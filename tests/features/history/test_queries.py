@@ -10,7 +10,7 @@ import pytest
 from monitor.base.times import DAY, HOUR, MINUTE, format_time, parse_time
 from monitor.core.windows import periods
 from monitor.events.queries import normalise
-from monitor.features.history import blocks, catalog
+from monitor.features.history import blocks, catalog, observer
 from monitor.ledger import sqlite
 from tests.features.test_privacy import SECRET, in_ledger, traces, unfolded
 from tests.support.history import MIDNIGHT, assert_same_range, get, months, ranged
@@ -172,7 +172,7 @@ def test_a_query_is_found_once_five_users_searched_it_and_then_has_all_its_searc
 
 def test_where_only_segments_were_given_up_all_traffic_is_still_scored_anew(service, judgments, monkeypatch):
     monkeypatch.setattr(periods, "_MOST_WAITING_HOURS", 0)
-    monkeypatch.setattr(blocks, "_QUERIES", 8)
+    monkeypatch.setattr(blocks, "MOST_ROWS", 8)
     events = [
         search(n, START - 2 * HOUR + n, query="lamp", segment={"shop": f"s{n % 20}"}) for n in range(60)
     ]
@@ -192,7 +192,7 @@ def test_where_only_segments_were_given_up_all_traffic_is_still_scored_anew(serv
 
 
 def test_a_worker_merges_the_rare_rows_of_a_crowded_hour_but_no_amendment(service, monkeypatch):
-    monkeypatch.setattr(blocks, "_QUERIES", 4)
+    monkeypatch.setattr(observer, "MOST_ROWS", 4)
     running, time = service(), START - 2 * HOUR
     shops = {f"s{n}": 5 if n < 2 else 1 for n in range(20)}
     batches = [
@@ -285,6 +285,23 @@ def test_history_stores_no_trace_of_a_private_query(service, tmp_path, monkeypat
         assert {trace in kept for trace in traces(query)} == {query == "garden lamp"}
         assert query == "garden lamp" or in_key not in kept
     assert not any(trace in in_ledger(tmp_path) for trace in traces(SECRET))
+
+
+def test_history_keeps_the_ids_of_results_but_not_that_of_their_search(service):
+    running, lists = service(), (['a"b', 7], ["c"], [])
+    ids = ['odd\\"id,', 123456789, "some id"]
+    running.post(
+        [search(n, START - HOUR, query="lamp", user_id=n, results=lists[n % 3]) for n in range(3, 6)]
+        + [
+            search(n, START - 2 * HOUR, query="lamp", user_id=n, results=lists[n]) | {"search_id": ids[n]}
+            for n in range(3)
+        ]
+    )
+    found = get(running.drain(), "/v1/query", text="lamp")
+    assert sorted(each["results"] for each in found["lists"]) == [[], ['a"b', "7"], ["c"]]
+    archive = running.service._ledger.archive
+    kept = b"".join(archive.get(key) for key in archive.keys("lists/", "lists0"))
+    assert b'"c"' in kept and not any(part in kept for part in (b"odd", b"123456789", b"some id", b'"s'))
 
 
 def test_the_probes_queries_show_at_once_and_text_stays_text_in_the_download(service, tmp_path):

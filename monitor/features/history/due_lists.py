@@ -4,18 +4,20 @@ A list is due at its first showing in a block of history, and again whenever it 
 often, so that the reporter can tell the common lists from the rare. It is also due once a sample has its ids.
 """
 
-import msgspec
+import itertools
+
 import numpy as np
 
-from monitor.base.arrays import Bools, Floats, Hashes, Ints, Rows
+from monitor.base.arrays import Bools, Bytes, Floats, Hashes, Ints, Rows
 from monitor.base.blocks import zeroed
-from monitor.base.hashing import mix
+from monitor.base.hashing import mix, prefetch
 from monitor.base.jit import kernel, step
-from monitor.base.tables import END
+from monitor.base.tables import END, LOOK_AHEAD
 from monitor.core.columns.samples import SAMPLE_RESULTS
-from monitor.core.scoring.ragged import spread
+from monitor.core.scoring.ragged import spans, spread
 from monitor.core.scoring.scored import Scored
 from monitor.core.windows.periods import LONGEST_BLOCK
+from monitor.events.ids import as_text, next_value
 from monitor.features.history.rows import NOTHING, ResultList
 
 _SLOTS, _WAYS = 2**18, 4
@@ -35,39 +37,41 @@ class DueLists:
     def of(self, scored: Scored, queries: Hashes, digests: Hashes, public: Bools) -> list[ResultList]:
         searches, rows = scored.searches, scored.searches.rows
         allowed = min(self._allowance + _PER_BATCH + len(rows) // _SEARCHES_PER_LIST, _MOST_SAVED)
-        places, due = np.empty((len(rows), 2), np.int64), np.empty((allowed, 3), np.int64)
-        count = _pick(rows, queries, digests, public, self._slots, _MOST_SAVED // 4, places, due)
+        keys, places = np.empty((2, len(rows)), np.int64)
+        due = np.empty((allowed, 3), np.int64)
+        _count(rows, queries, digests, public, self._slots, keys, places)
+        count = _pick(rows, self._slots, keys, places, _MOST_SAVED // 4, due)
         self._allowance = allowed - count
         if not count:
             return []
         chosen, showings, sampled = due[:count].T
-        sizes, times = rows["results"][chosen].astype(np.int64), rows["time"][chosen]
-        owner, nth = spread(sizes)
-        words = searches.words[rows["results_at"][chosen][owner] + nth - 1]
-        docs, stops = (words >> searches.doc_shift).astype(np.int32).tobytes(), 4 * sizes.cumsum()
-        grades, data = _grades(scored, chosen), searches.words.view(np.uint8).data
-        ids_at = 8 * rows["sample_at"][chosen].astype(np.int64)
-        ids_stops = ids_at + sampled * rows["sample_bytes"][chosen]
-        return list(
-            map(
-                ResultList,
-                queries[chosen].tolist(),
-                (times - times % LONGEST_BLOCK).tolist(),
-                digests[chosen].tolist(),
-                showings.tolist(),
-                (docs[span] for span in map(slice, (stops - 4 * sizes).tolist(), stops.tolist())),
-                (_ids(data[span]) for span in map(slice, ids_at.tolist(), ids_stops.tolist())),
-                (
-                    grades[at].tobytes() if graded else b""
-                    for at, graded in enumerate(np.isfinite(grades).sum(axis=1).tolist())
-                ),
-            )
+        sizes, times, grades = rows["results"][chosen], rows["time"][chosen], _grades(scored, chosen)
+        docs = searches.words[spans(rows["results_at"][chosen], sizes)] >> searches.doc_shift
+        graded = np.isfinite(grades).any(axis=1)
+        fields = (
+            *(
+                each.tolist()
+                for each in (queries[chosen], times - times % LONGEST_BLOCK, digests[chosen], showings)
+            ),
+            _cut(docs.astype(np.int32).tobytes(), 4 * sizes),
+            _ids(searches.words, rows["sample_at"][chosen], sampled * rows["sample_bytes"][chosen]),
+            _cut(grades[graded].tobytes(), graded * grades[0].nbytes),
         )
+        return list(map(ResultList, *fields))
 
 
-def _ids(sample: memoryview) -> bytes:
-    """A sample's results, without its search id."""
-    return msgspec.json.encode(msgspec.json.decode(sample)[1:]) if sample else b""
+def _cut(data: bytes, sizes: Ints) -> list[bytes]:
+    return [data[start:stop] for start, stop in itertools.pairwise([0, *sizes.cumsum().tolist()])]
+
+
+def _ids(words: Hashes, starts: Ints, sizes: Ints) -> list[bytes]:
+    """What follows the search id in each of these samples. History must not keep that id."""
+    lengths = sizes + 7 >> 3
+    text = as_text(bytearray(words[spans(starts, lengths)].data))
+    starts = 8 * (lengths.cumsum() - lengths)
+    stops, data = starts + sizes, text.tobytes()
+    _skip_first_values(text, starts, stops)
+    return [data[span] for span in map(slice, starts.tolist(), stops.tolist())]
 
 
 def _grades(scored: Scored, chosen: Ints) -> Floats:
@@ -101,35 +105,40 @@ def _place(slots: Rows, key: int, block: int) -> int:
 
 
 @kernel
-def _pick(
-    searches: Rows,
-    queries: Hashes,
-    digests: Hashes,
-    public: Bools,
-    slots: Rows,
-    reserve: int,
-    places: Ints,
-    due: Ints,
-) -> int:
-    """Fill rows of `due` with a search, its list's showings, and whether it has ids. Returns how many."""
+def _count(
+    searches: Rows, queries: Hashes, digests: Hashes, public: Bools, slots: Rows, keys: Hashes, places: Ints
+) -> None:
+    """Count each search's list as shown. Fills in its key, and its place in `slots` or END."""
     for index in range(len(searches)):
-        search, places[index, 0] = searches[index], END
+        keys[index] = mix(mix(queries[index], digests[index]), searches[index].time // LONGEST_BLOCK)
+    for index in range(len(searches)):
+        prefetch(slots, keys[min(index + LOOK_AHEAD, len(keys) - 1)] & (len(slots) - _WAYS))
+        search, places[index] = searches[index], END
         if public[index] and digests[index] != NOTHING and search.results <= _LONGEST_LIST:
-            block = search.time // LONGEST_BLOCK
-            places[index, 1] = key = mix(mix(queries[index], digests[index]), block)
-            places[index, 0] = at = _place(slots, key, block & _MOST_SHOWINGS)
+            places[index] = at = _place(slots, keys[index], search.time // LONGEST_BLOCK & _MOST_SHOWINGS)
             slots[at].showings = min(np.int64(slots[at].showings) + 1, _MOST_SHOWINGS)
+
+
+@kernel
+def _pick(searches: Rows, slots: Rows, keys: Hashes, places: Ints, reserve: int, due: Ints) -> int:
+    """Fill rows of `due` with a search, its list's showings, and whether it has ids. Returns how many."""
     count = 0
-    for samples in range(1, -1, -1):  # samples first, so that a list is not sent twice
+    for samples in (True, False):  # samples first, so that a list is not sent twice
         for index in range(len(searches)):
-            if places[index, 0] == END or (0 < searches[index].sample_bytes <= _LONGEST_IDS) != (
-                samples == 1
-            ):
+            search = searches[index]
+            if places[index] == END or (0 < search.sample_bytes <= _LONGEST_IDS) != samples:
                 continue
-            slot = slots[places[index, 0]]
+            slot = slots[places[index]]
             wanted = slot.showings >= _DUE_AGAIN * np.int64(slot.sent_at) or samples > slot.has_ids
-            if wanted and slot.key == places[index, 1] and count < len(due) - reserve * (slot.showings == 1):
+            if wanted and slot.key == keys[index] and count < len(due) - reserve * (slot.showings == 1):
                 due[count, 0], due[count, 1], due[count, 2] = index, slot.showings, samples
                 slot.sent_at, slot.has_ids = slot.showings, samples
                 count += 1
     return count
+
+
+@kernel
+def _skip_first_values(text: Bytes, starts: Ints, stops: Ints) -> None:
+    for index in range(len(starts)):
+        if starts[index] < stops[index]:
+            starts[index] = next_value(text, starts[index])[2] + 1

@@ -7,8 +7,8 @@ import numpy as np
 from monitor.base.arrays import Floats
 from monitor.core.scoring.layout import Record
 from monitor.core.windows.tables import Table, added
-from monitor.features.history.rows import QUERY, UNLISTED
-from monitor.features.history.store import Store
+from monitor.features.history.rows import EMPTY, QUERY, UNLISTED
+from monitor.features.history.store import QueryStore
 from monitor.measures import unlisted
 from monitor.measures.rankings import Basis
 
@@ -16,7 +16,7 @@ _LISTED = 25
 _DIGITS = 6  # so that the order of summation does not show
 
 
-def worst(totals: Table, store: Store) -> dict[str, list[Record]]:
+def worst(totals: Table, store: QueryStore) -> dict[str, list[Record]]:
     """With the keys and fields that a window's report has."""
     rows: list[Record] = []
     for basis, measure in store.columns.leads.items():
@@ -28,7 +28,7 @@ def worst(totals: Table, store: Store) -> dict[str, list[Record]]:
             }
             for at, text in _largest(totals, np.where(searches > 0, searches - sums, 0), store)
         )  # fmt: skip
-    empty = totals.column(store.columns.empty)
+    empty = totals.column(EMPTY)
     return {
         "worst_queries": rows,
         "zero_result_queries": [
@@ -37,7 +37,7 @@ def worst(totals: Table, store: Store) -> dict[str, list[Record]]:
     }
 
 
-def changes(now: Table, before: Table, store: Store, scored: dict[str, float]) -> Iterator[Record]:
+def changes(now: Table, before: Table, store: QueryStore, scored: dict[str, float]) -> Iterator[Record]:
     """Per basis, the queries that gained or lost most.
 
     A query's effect is its share of the `scored` searches of its basis, times the change of its score.
@@ -64,14 +64,14 @@ def changes(now: Table, before: Table, store: Store, scored: dict[str, float]) -
             }
 
 
-def _lead_sums(totals: Table, store: Store, basis: Basis, mark: str = "") -> tuple[Floats, Floats]:
+def _lead_sums(totals: Table, store: QueryStore, basis: Basis, mark: str = "") -> tuple[Floats, Floats]:
     """Per query, the searches and their sum in the lead measure, from the columns that begin with `mark`."""
-    sums = totals.in_columns([mark + name for name in (*store.columns.lead(basis), *UNLISTED)]).T
+    sums = totals.in_columns([mark + name for name in (*store.columns.lead(basis)[:2], *UNLISTED)]).T
     gone = unlisted.left_out_of_query(sums[2:]) * (basis == "clicks")
     return unlisted.thinned(sums[0], sums[1], gone, 0.0)
 
 
-def _largest(totals: Table, sizes: Floats, store: Store) -> list[tuple[int, str]]:
+def _largest(totals: Table, sizes: Floats, store: QueryStore) -> list[tuple[int, str]]:
     """The index and text of the queries with the largest sizes above 0."""
     sizes, queries = np.round(sizes, _DIGITS), totals.key(QUERY)
     chosen = [at for at in np.lexsort((queries, -sizes))[: 2 * _LISTED].tolist() if sizes[at] > 0]

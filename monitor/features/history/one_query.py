@@ -25,12 +25,12 @@ from monitor.features.history.rows import (
     MERGED,
     NOTHING,
     UNLISTED,
-    Columns,
+    QueryColumns,
     ResultList,
     dimensions_of,
     in_segment,
 )
-from monitor.features.history.store import Store
+from monitor.features.history.store import QueryStore
 from monitor.measures import unlisted
 from monitor.measures.tallies import Mean
 from monitor.settings.core import ALL
@@ -39,7 +39,7 @@ _MOST_RESULTS, _MOST_LISTS = 50, 10
 
 
 def story(
-    store: Store,
+    store: QueryStore,
     history: History,
     text: str,
     span: Range,
@@ -106,7 +106,7 @@ def story(
     }
 
 
-def _by_segment(table: Table, columns: Columns) -> Iterator[tuple[Segment, Floats]]:
+def _by_segment(table: Table, columns: QueryColumns) -> Iterator[tuple[Segment, Floats]]:
     sums = table.in_columns(columns.scores)
     yield (ALL, ALL), sums.sum(axis=0)
     for dimension in dimensions_of(table):
@@ -118,7 +118,7 @@ def _by_segment(table: Table, columns: Columns) -> Iterator[tuple[Segment, Float
                 )
 
 
-def _scores(sums: Floats, columns: Columns) -> list[list[Record]]:
+def _scores(sums: Floats, columns: QueryColumns) -> list[list[Record]]:
     """For each row of sums, its scores as the report has them."""
     found: list[list[Record]] = [[] for _ in sums]
     for at, (basis, measure) in enumerate(columns.series):
@@ -154,7 +154,7 @@ def _results(whole: Table, segment: Segment, known: dict[int, ResultList], versi
         doc: str(text)
         for shown in known.values()
         if shown.ids
-        for doc, text in zip(_top(shown), msgspec.json.decode(shown.ids), strict=False)
+        for doc, text in zip(_top(shown), msgspec.json.decode(b"[" + shown.ids), strict=False)
     }
     judged, listed = versions.grades(versions.current) or {}, 0.0
     counts: dict[int, Floats] = {}  # impressions, the sum of their ranks, and clicks
