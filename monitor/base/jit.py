@@ -61,9 +61,8 @@ class Work:
     """Decides which way kernels run, from how long this process's input would take uncompiled."""
 
     def __init__(self) -> None:
-        self.compiles = {"0": True, "1": False}.get(
-            os.environ.get("NUMBA_DISABLE_JIT", "")
-        )  # None: it depends
+        # None leaves it to the input's size.
+        self.compiles = {"0": True, "1": False}.get(os.environ.get("NUMBA_DISABLE_JIT", ""))
         self.spent = self._expected = self._foreseen = 0.0
         self._choice = ContextVar[Callable[["Kernel"], Way] | None]("choice", default=None)
 

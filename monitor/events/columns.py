@@ -9,7 +9,7 @@ from monitor.base.arrays import Floats, Ints, Links
 from monitor.events.model import Click, Search
 
 
-class Searches(NamedTuple):
+class SearchTable(NamedTuple):
     shared: list[Search]
     codes: Links
     ids: bytes  # a JSON array, as msgspec writes it; so are `times` and `users`
@@ -20,7 +20,7 @@ class Searches(NamedTuple):
     latencies: Floats | None
 
 
-class Clicks(NamedTuple):
+class ClickTable(NamedTuple):
     shared: list[Click]
     codes: Links
     ids: bytes  # a JSON array, as msgspec writes it; so are the others

@@ -31,22 +31,14 @@ class Exclusions:
                 raise SettingError(
                     f'--exclude: "{field}" can match nothing; name user_id, query, a segment key or a field'
                 )
-            glob = (
-                normalise([pattern]).texts()[0]
-                if field == QUERY_FIELD
-                else pattern
-                if field in USER_FIELDS
-                else nfkc(pattern)
-            )
-            rules = self._on_search if field in (*USER_FIELDS, QUERY_FIELD) else self._on_fields
-            key = f"{EXCLUDED_BY}/{field}={pattern}"
-            rules.append(
-                (
-                    key,
-                    nfkc(field).removeprefix("segment."),
-                    re.compile(fnmatch.translate(glob), re.IGNORECASE),
-                )
-            )
+            if field == QUERY_FIELD:
+                rules, glob = self._on_search, normalise([pattern]).texts()[0]
+            elif field in USER_FIELDS:
+                rules, glob = self._on_search, pattern
+            else:
+                rules, glob = self._on_fields, nfkc(pattern)
+            matcher = re.compile(fnmatch.translate(glob), re.IGNORECASE)
+            rules.append((f"{EXCLUDED_BY}/{field}={pattern}", nfkc(field).removeprefix("segment."), matcher))
 
     def __bool__(self) -> bool:
         """Whether any rule has to look at each search."""

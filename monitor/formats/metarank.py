@@ -91,9 +91,8 @@ class Metarank(JsonFormat[Any]):
         if type(query) is not str:
             search.query = flattened(query)
         if self._attributes.wanted:
-            self._attributes.extras({field.name: field.value for field in ranking.fields or ()}.get).put_on(
-                search
-            )
+            fields = {field.name: field.value for field in ranking.fields or ()}
+            self._attributes.extras(fields.get).put_on(search)
         return [search, *_labels(ranking)] if labelled else search
 
 

@@ -12,7 +12,7 @@ from monitor.events.model import Event, Parsed, Refused
 from monitor.formats.algolia import Algolia
 from monitor.formats.json_records import JsonFormat, without_lone_surrogates
 from monitor.formats.mapping.csv_rows import NO_ROW, CsvRecords, find_header
-from monitor.formats.mapping.lines import Lines
+from monitor.formats.mapping.lines import PatternRules
 from monitor.formats.mapping.rules import Mapped
 from monitor.formats.metarank import Metarank
 from monitor.formats.native import Native
@@ -40,7 +40,10 @@ class Recogniser:
     """Gives all records to one format, and looks closer only at those that it cannot read."""
 
     def __init__(
-        self, formats: Sequence[JsonFormat[Any]], rows: CsvRecords | None = None, lines: Lines | None = None
+        self,
+        formats: Sequence[JsonFormat[Any]],
+        rows: CsvRecords | None = None,
+        lines: PatternRules | None = None,
     ) -> None:
         self._formats, self._rows, self._lines = formats, rows, lines
         self._first = self._default = formats[0]
@@ -135,7 +138,9 @@ def format_for(settings: Settings, topic: str | None) -> Recogniser:
     header = find_header([settings.csv_header], settings) if settings.csv_header else None
     if settings.csv_header and not header:
         raise SettingError("--csv-header: it does not name the columns that the mapping reads")
-    return Recogniser([Mapped(settings), *known], header and CsvRecords(header, settings), Lines(settings))
+    return Recogniser(
+        [Mapped(settings), *known], header and CsvRecords(header, settings), PatternRules(settings)
+    )
 
 
 def _check(settings: Settings) -> None:

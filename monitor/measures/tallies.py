@@ -74,9 +74,7 @@ class Confusion:
         out *= _counted(tops, self.collection_size)
 
     def read(self, sums: Floats, measure: Measure) -> Estimate:
-        count, tp, fp, fn = sums.T[:4]
-        tn = count * self.collection_size - tp - fp - fn if self.collection_size else sums[:, 4]
-        return Estimate(measure.values(Cells(tp, fp, fn, tn)), count, np.full(len(sums), np.nan))
+        return Estimate(measure.values(Cells(**self.exact(sums.T))), sums[:, 0], np.full(len(sums), np.nan))
 
     def exact(self, sums: Sequence[int] | Floats) -> dict[str, Any]:
         count, tp, fp, fn = sums[:4]

@@ -18,16 +18,16 @@ class Scope(NamedTuple):
     judged_only: bool = False
 
 
-class Results(NamedTuple):
+class GradedResults(NamedTuple):
     """Some results of many rankings, ordered by ranking and then by rank."""
 
     owner: Ints
     rank: Ints
     grade: Floats
 
-    def where(self, keep: Bools) -> "Results":
+    def where(self, keep: Bools) -> "GradedResults":
         at = keep.nonzero()[0]
-        return Results(self.owner[at], self.rank[at], self.grade[at])
+        return GradedResults(self.owner[at], self.rank[at], self.grade[at])
 
 
 class Top:
@@ -48,14 +48,14 @@ class Top:
         return grade <= 0 if self.rel is None else grade < self.rel
 
     @cached_property
-    def graded(self) -> Results:
+    def graded(self) -> GradedResults:
         """The results that have a grade."""
         if self._whole:
             return self._cut(self._whole.graded)
-        return Results(self.rankings.owner, self.rankings.rank, self.rankings.grade)
+        return GradedResults(self.rankings.owner, self.rankings.rank, self.rankings.grade)
 
     @cached_property
-    def hits(self) -> Results:
+    def hits(self) -> GradedResults:
         if self._whole:
             return self._cut(self._whole.hits)
         return self.graded.where(self.is_relevant(self.graded.grade))
@@ -107,7 +107,7 @@ class Top:
         """For a measure that needs the list's length: no value where the list is unknown."""
         return np.where(self.rankings.listed, values, np.nan)
 
-    def _cut(self, results: Results) -> Results:
+    def _cut(self, results: GradedResults) -> GradedResults:
         assert self.cutoff is not None
         return results.where(results.rank <= self.cutoff)
 

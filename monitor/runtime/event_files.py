@@ -54,9 +54,8 @@ def read_event_files(
     sizes = [size_of(path) for path in paths]
     total = 0 if None in sizes else sum(filter(None, sizes))
     done = 0
-    hits: Counter[tuple[int, bool]] = (
-        Counter()
-    )  # the events in search responses, by the total that they state
+    # The events in search responses, by the total that they state.
+    hits: Counter[tuple[int, bool]] = Counter()
     first_pages: dict[tuple[int, bool], str] = {}
     runs: list[Feeder] = []
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from monitor.base.errors import UserError
 from monitor.formats.registry import format_for
+from monitor.runtime.feeder import OnDrop
 from monitor.runtime.offline import Offline
 from monitor.runtime.service.drops import place_of
 from monitor.settings import Settings
@@ -19,7 +20,7 @@ _PATIENCE_SECONDS = 30  # with an engine that fails once reading has begun
 def read_indexes(
     settings: Settings,
     offline: Offline,
-    on_drop: Callable[[str, str, str], None],
+    on_drop: OnDrop,
     on_progress: Callable[[float], None],
 ) -> None:
     """`on_drop` gets a place, a reason and a cause, and `on_progress` the share that has been read."""

@@ -8,6 +8,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from monitor.core.columns.decoder import PIECE_RECORDS
 from monitor.formats.columnar.arrays import mask, respelled
 from monitor.formats.columnar.tables import native_readers, split
 from monitor.formats.mapping.csv_rows import CsvRecords
@@ -23,7 +24,6 @@ from monitor.sources.files.delimited import whole_id
 from monitor.sources.files.parquet import Parquet
 
 _NATIVE = {"type", "search_id"}
-_RECORDS_AT_ONCE = 1000
 _encode = msgspec.json.Encoder().encode
 
 AsRecords = Callable[[pa.RecordBatch], Iterator[bytes]]
@@ -95,8 +95,8 @@ def _add(
     if only_mapped:
         feeder.skip(Mapped.unknown, unmatched + first)
     for rows in (left_over,) if only_mapped else (left_over, unmatched):
-        for start in range(0, len(rows), _RECORDS_AT_ONCE):
-            some = rows[start : start + _RECORDS_AT_ONCE]
+        for start in range(0, len(rows), PIECE_RECORDS):
+            some = rows[start : start + PIECE_RECORDS]
             feeder.add_records(zip((some + first).tolist(), as_records(batch.take(some)), strict=True))
     feeder.flush()
 

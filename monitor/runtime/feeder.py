@@ -9,7 +9,8 @@ from monitor.base.arrays import Ints
 from monitor.base.counts import READ, family
 from monitor.core.columns.batch import Batch
 from monitor.core.columns.builder import Columns
-from monitor.events.columns import Clicks, Searches
+from monitor.core.columns.decoder import PIECE_RECORDS
+from monitor.events.columns import ClickTable, SearchTable
 from monitor.events.model import Parsed, Refused
 from monitor.formats.mapping.csv_rows import missing_columns
 from monitor.formats.mapping.reader import AMBIGUOUS_DATE
@@ -21,8 +22,6 @@ from monitor.settings.mapping import Rule
 from monitor.sources.files.opening import CHUNK_BYTES, InputFile, Unreadable
 
 log = logging.getLogger(__name__)
-
-_PIECE_RECORDS = 1000
 
 OnDrop = Callable[[str, str, str], None]
 Lines = Sequence[Sequence[int] | Ints]  # the number of each record's line, in pieces
@@ -60,7 +59,7 @@ class Feeder:
                 self._format.expect(records[:FIRST_RECORDS])
             self.add(self._decoder.parse(self._format, records), lines, sum(map(len, records)))
 
-    def add_columns(self, events: Searches | Clicks, lines: Ints) -> None:
+    def add_columns(self, events: SearchTable | ClickTable, lines: Ints) -> None:
         self._decoder.builder.columns.add_columns(events)
         self._lines.append(lines)
 
@@ -96,7 +95,7 @@ def _pieces(numbered: Iterable[tuple[int, bytes]]) -> Iterator[tuple[list[int], 
         lines.append(line)
         records.append(record)
         size += len(record)
-        if size > CHUNK_BYTES or len(records) == _PIECE_RECORDS:
+        if size > CHUNK_BYTES or len(records) == PIECE_RECORDS:
             yield lines, records
             lines, records, size = [], [], 0
     yield lines, records

@@ -117,6 +117,21 @@ def test_a_fraction_with_a_separator_for_thousands(took):
     assert values.typed("latency_ms", [took], {}) == [1234.5]
 
 
+@pytest.mark.parametrize("repeats", [1, 4000])  # the larger file is read by column
+@pytest.mark.parametrize(
+    ("other", "milliseconds", "warned"),
+    [("87", 1321, False), ("87,5", 88.734, False), ("2,345", 3.579, True)],
+)
+def test_a_comma_in_a_latency_is_read_as_the_other_rows_tell(
+    tmp_path, caplog, repeats, other, milliseconds, warned
+):
+    rows = (f'a{n},{"q" * 50},x,"1,234"\nb{n},q,x,"{other}"\n' for n in range(repeats))
+    log = write(tmp_path / "log", "id,q,skus,took\n" + "".join(rows))
+    [latency] = read_files(log, mapping=[LISTS | {"latency_ms": "took"}]).report["latency"]
+    assert latency["sum"] == pytest.approx(repeats * milliseconds / 1000)
+    assert ("could mark thousands or decimals" in caplog.text) == warned
+
+
 def test_counts_where_lists_should_be_are_named(caplog):
     read_files(CASES / "mapped/counts.csv", mapping=[COUNTS | {"results": "hits"}])
     assert "`hits` look like counts" in caplog.text and "`result_count`" in caplog.text

@@ -33,7 +33,7 @@ from monitor.core.columns.search_columns import SearchColumns
 from monitor.core.columns.search_rows import write_searches
 from monitor.core.columns.search_tags import TagReader
 from monitor.events import timestamps
-from monitor.events.columns import Clicks, Searches
+from monitor.events.columns import ClickTable, SearchTable
 from monitor.events.exclusions import Exclusions
 from monitor.events.model import (
     CUT_LIST,
@@ -117,13 +117,13 @@ class Columns:
             self.markers += compress(events, kinds.translate(_IS_MARKER))
             self.refused += compress(events, kinds.translate(_IS_REFUSED))
 
-    def add_columns(self, events: Searches | Clicks) -> None:
+    def add_columns(self, events: SearchTable | ClickTable) -> None:
         """Take events of one kind, each of which counts as a record."""
         count = len(events.codes)
         self.kinds += bytes([_KINDS[type(events.shared[0])]]) * count
         self.places.append(np.arange(self.records, self.records + count) << PLACE_SHIFT)
         self.records += count
-        if isinstance(events, Searches):
+        if isinstance(events, SearchTable):
             self.searches.add_columns(events)
         else:
             self.clicks.add_columns(events)

@@ -13,7 +13,7 @@ from monitor.core.columns.faults import Draft
 from monitor.core.columns.rows import CLICK, NO_POSITION, PURCHASED
 from monitor.core.columns.search_columns import whole_numbers
 from monitor.events import ids, timestamps
-from monitor.events.columns import Clicks
+from monitor.events.columns import ClickTable
 from monitor.events.model import Click
 
 PURCHASE = "purchase"
@@ -45,14 +45,13 @@ class ClickColumns:
         self._actions += [click.action for click in clicks]
         self.count += len(clicks)
 
-    def add_columns(self, clicks: Clicks) -> None:
+    def add_columns(self, clicks: ClickTable) -> None:
         self._ids += clicks.ids
         self._times.add(self.count, clicks.times)
         self._docs += clicks.docs
-        self._positions += np.array([click.position for click in clicks.shared], object)[
-            clicks.codes
-        ].tolist()
-        self._actions += np.array([click.action for click in clicks.shared], object)[clicks.codes].tolist()
+        shared = np.array([(click.position, click.action) for click in clicks.shared], object)
+        self._positions += shared[clicks.codes, 0].tolist()
+        self._actions += shared[clicks.codes, 1].tolist()
         self.count += len(clicks.codes)
 
     def fields(self) -> ClickFields:

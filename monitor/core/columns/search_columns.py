@@ -11,7 +11,7 @@ from monitor.base.arrays import Bytes, Floats, Hashes, Ints
 from monitor.core.columns import contexts
 from monitor.core.columns.rows import EXCLUDED, RANDOMIZED, REFINED
 from monitor.events import ids, queries, timestamps
-from monitor.events.columns import Searches
+from monitor.events.columns import SearchTable
 from monitor.events.exclusions import Exclusions
 from monitor.events.ids import IdLists, Ids
 from monitor.events.model import ABSENT, Search, results_of
@@ -63,7 +63,7 @@ class SearchColumns:
             )
         self.count += len(searches)
 
-    def add_columns(self, searches: Searches) -> None:
+    def add_columns(self, searches: SearchTable) -> None:
         shared, codes = searches.shared, searches.codes
         self._ids += searches.ids
         self._times.add(self.count, searches.times)

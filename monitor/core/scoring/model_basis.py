@@ -10,7 +10,7 @@ from monitor.core.columns.rows import BY_MODEL
 from monitor.core.join.searches import NO_POOL, Searches, SearchPools
 from monitor.core.scoring.grading import Graded, by_judgments
 from monitor.core.scoring.judgments import Judgments
-from monitor.core.scoring.ragged import spread
+from monitor.core.scoring.ragged import spans
 
 MODEL_DEPTH = 10  # a search counts once this many of its first results have a grade
 
@@ -19,8 +19,8 @@ def by_grader(searches: Searches) -> tuple[Searches, Searches]:
     """The searches with only people's judgments by search id, and with only a model's. For grading alone."""
     if not (sizes := searches.rows["judgments"]).any():
         return searches, searches
-    owner, nth = spread(sizes)
-    grades = searches.grades[searches.rows["judgments_at"][owner] + nth - 1]
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    grades = searches.grades[spans(searches.rows["judgments_at"], sizes)]
 
     def only(kept: Bools) -> Searches:
         rows = searches.rows.copy()

@@ -22,7 +22,7 @@ from monitor.formats.mapping.values import NO_ID, SEPARATORS, Faults, null_words
 _UNUSABLE = "\0"  # in place of a value that the reader refused
 
 
-class Fields:
+class FieldReader:
     """`odd` gathers the rows that must be read as records. In a native table, all text is taken as it is."""
 
     def __init__(self, reader: RuleReader, size: int, *, native: bool) -> None:
@@ -77,6 +77,8 @@ class Fields:
     def latencies(self, column: pa.Array) -> pa.Array:
         if pa.types.is_string(column.type):
             unusual = ~mask(pc.match_substring_regex(column, r"^\d{1,15}(\.\d+)?$"))
+            if holding(column, ",").any():  # the plain numbers tell what a comma means
+                unusual[:] = True
             column = self._read("latency_ms", column, unusual, column)
             column = pc.if_else(pa.array(self.odd), None, column)
         return column.cast(pa.float64(), safe=False)

@@ -13,12 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitor.base.arrays import Bools, Ints, Links
-from monitor.events.columns import Clicks, Searches
+from monitor.events.columns import ClickTable, SearchTable
 from monitor.events.model import ABSENT, NO_RESULTS, SOME_RESULTS, Click, Search, results_of
+from monitor.events.tags import MOST_KEYS
 from monitor.events.timestamps import MISSING
 from monitor.formats.columnar import arrays
 from monitor.formats.columnar.arrays import distinct, json_array, mask
-from monitor.formats.columnar.fields import Fields, is_among
+from monitor.formats.columnar.fields import FieldReader, is_among
 from monitor.formats.mapping.paths import EACH, steps_of
 from monitor.formats.mapping.reader import BETWEEN_IDS, RuleReader
 from monitor.settings import Settings
@@ -30,12 +31,11 @@ _OF_SEARCHES = (
     "search_id timestamp query user_id results result_count offset latency_ms interleaving randomized"
 )
 _OF_CLICKS = "search_id timestamp doc_id position action"
-_MOST_KEYS = 100
 _NO_LIST, _EMPTY_LIST, _SOME_LIST = (bytes(raw).decode() + "\0" for raw in (ABSENT, NO_RESULTS, SOME_RESULTS))
 
 
 class Split(NamedTuple):
-    events: list[tuple[Searches | Clicks, Ints]]  # with the row that each comes from
+    events: list[tuple[SearchTable | ClickTable, Ints]]  # with the row that each comes from
     unmatched: Ints
     left_over: Ints
 
@@ -101,7 +101,7 @@ def _as_struct(column: pa.Array) -> pa.Array | None:
     """None unless it is an object of plain values."""
     if column.null_count == len(column):
         return pa.nulls(len(column), pa.struct([]))
-    if pa.types.is_map(column.type) and 0 < len(keys := column.keys.unique()) <= _MOST_KEYS:
+    if pa.types.is_map(column.type) and 0 < len(keys := column.keys.unique()) <= MOST_KEYS:
         values = [pc.map_lookup(column, key, "last") for key in keys]
         return pa.StructArray.from_arrays(values, list(map(str, keys.to_pylist())))
     return column if pa.types.is_struct(column.type) else None
@@ -159,7 +159,7 @@ def _read(
     reader: RuleReader, batch: pa.RecordBatch, rows: Ints, longest: int, native: bool
 ) -> tuple[_Matches, Bools]:
     """The fields of the rows that a rule matches, and which of these rows must be left over."""
-    paths, read, taken = reader.rule.paths, Fields(reader, len(rows), native=native), pa.array(rows)
+    paths, read, taken = reader.rule.paths, FieldReader(reader, len(rows), native=native), pa.array(rows)
 
     def column(path: str) -> pa.Array:
         whole = _column(batch, path)
@@ -195,16 +195,15 @@ def _read(
     return _Matches(rows, shared, codes, fields), read.odd
 
 
-def _events(matches: _Matches, kept: Bools) -> tuple[Searches | Clicks, Ints]:
+def _events(matches: _Matches, kept: Bools) -> tuple[SearchTable | ClickTable, Ints]:
     shared, codes = matches.shared, matches.codes[kept]
     fields = {name: column if kept.all() else column.filter(kept) for name, column in matches.fields.items()}
     nothing = pa.nulls(len(codes), pa.string())
     ids, stamps = json_array(fields["search_id"]), fields.get("timestamp", nothing)
     times = json_array(stamps) if pa.types.is_string(stamps.type) else stamps.fill_null(MISSING).to_numpy()
     if isinstance(shared[0], Click):
-        return Clicks(shared, codes, ids, times, json_array(fields.get("doc_id", nothing))), matches.rows[
-            kept
-        ]
+        docs = json_array(fields.get("doc_id", nothing))
+        return ClickTable(shared, codes, ids, times, docs), matches.rows[kept]
     lists = fields.get("results", nothing)
     if any(search.result_count is not None for search in shared):
         counted = pa.array([bytes(results_of(search)).decode() + "\0" for search in shared]).take(codes)
@@ -214,7 +213,7 @@ def _events(matches: _Matches, kept: Bools) -> tuple[Searches | Clicks, Ints]:
     queries = fields.get("query", nothing).fill_null("")
     if not arrays.bytes_of(queries).all():
         queries = pc.replace_substring(queries, "\0", " ")
-    searches = Searches(
+    searches = SearchTable(
         *(shared, codes, ids, times, json_array(fields.get("user_id", nothing))),
         arrays.bytes_of(lists.fill_null(_NO_LIST) if lists.null_count else lists).data,
         b"".join((arrays.joined(queries, "\0"), b"\0")),

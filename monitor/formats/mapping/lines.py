@@ -16,7 +16,7 @@ from monitor.settings.mapping import is_plain
 Record = dict[str, Any]
 
 
-class Lines:
+class PatternRules:
     """A rule without a pattern of its own reads the records that the patterns of the others make."""
 
     def __init__(self, settings: Settings) -> None:

@@ -65,12 +65,12 @@ class Shape:
         return list[element] | _NO_OBJECT, None  # type: ignore[valid-type]
 
 
-class Columns:
+class PathValues:
     """Gives columns of records that were decoded with `shape`, or of plain JSON values if that is None."""
 
     def __init__(self, shape: Shape | None, records: list[Any]) -> None:
         self._shape, self._records = shape, records
-        self._inner: dict[str, Columns] = {}
+        self._inner: dict[str, PathValues] = {}
 
     def at(self, steps: Steps) -> list[Any]:
         """Each record's value at a path; None where it has none."""
@@ -81,10 +81,10 @@ class Columns:
             return self._under(steps[0]).shape_of_elements(steps[1:])
         return self._shape.arrays.get(steps[0]) if self._shape else None
 
-    def _under(self, key: str) -> "Columns":
+    def _under(self, key: str) -> "PathValues":
         if key not in self._inner:
             inner = self._shape.objects.get(key) if self._shape else None
-            self._inner[key] = Columns(inner, values_of(self._shape, self._records, key))
+            self._inner[key] = PathValues(inner, values_of(self._shape, self._records, key))
         return self._inner[key]
 
 

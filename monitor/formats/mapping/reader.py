@@ -67,6 +67,7 @@ class RuleReader:
             one.paths["results"]: one.separator for one in settings.mapping if "results" in one.paths
         }
         self.separator = rule.separator or next(filter(None, self._lists.values()), None)
+        self._told_of_commas = False
         self._counts_seen: int | None = 0  # in `results`; None once that has been settled
 
     def no_value(self, name: str) -> Collection[str]:
@@ -138,7 +139,7 @@ class RuleReader:
             return values.id_lists(found, rule.separator, faults)
         if name == "interleaving":
             return [value if type(value) is Raw else as_raw(value) for value in found]
-        found = values.typed(name, found, faults)
+        found = values.typed(name, self._ungrouped(found) if name == "latency_ms" else found, faults)
         if name == "timestamp" and rule.timestamp_format:
             return values.each(name, functools.partial(times.in_format, rule.timestamp_format), found, faults)
         if name == "timestamp" and not times.are_plain(found):
@@ -148,6 +149,20 @@ class RuleReader:
         if name == "position" and rule.first_position == 0:
             return [None if position is None else position + 1 for position in found]
         return found
+
+    def _ungrouped(self, latencies: list[Any]) -> list[Any]:
+        if "," not in "".join([one for one in latencies if type(one) is str]):
+            return latencies
+        if grouped := values.commas_group_thousands(latencies):
+            return [one.replace(",", "") if type(one) is str else one for one in latencies]
+        if grouped is None and not self._told_of_commas:
+            self._told_of_commas = True
+            log.warning(
+                "the commas in `%s` could mark thousands or decimals, and are read as decimals; if they mark"
+                " thousands, export the column without them",
+                self.rule.paths["latency_ms"],
+            )
+        return latencies
 
     def watch_for_counts(self, lists: Iterable[object]) -> None:
         """Warns once if the first lists are all bare numbers. Each would be read as a list of one id."""

@@ -9,7 +9,7 @@ from monitor.events.model import Refused
 from monitor.formats.json_records import JsonFormat, with_foreign
 from monitor.formats.mapping import values
 from monitor.formats.mapping.expressions import expression
-from monitor.formats.mapping.paths import EACH, Columns, Shape, steps_of, values_of
+from monitor.formats.mapping.paths import EACH, PathValues, Shape, steps_of, values_of
 from monitor.formats.mapping.reader import RAW_FIELDS, Column, RuleReader
 from monitor.settings import Settings
 from monitor.settings.mapping import is_plain
@@ -41,7 +41,7 @@ class Mapped(JsonFormat[Any]):
 
     def convert(self, decoded: list[Any]) -> tuple[list[Any], list[int]]:
         def column_of(records: list[Any]) -> Column:
-            return functools.partial(_column, Columns(self._shape, records))
+            return functools.partial(_column, PathValues(self._shape, records))
 
         return with_foreign(apply_rules(self.readers, decoded, column_of))
 
@@ -66,7 +66,7 @@ def joined(*parsed: Any) -> list[Any]:
     return [event for some in parsed for event in (some if type(some) is list else (some,))]
 
 
-def _column(columns: Columns, path: str) -> list[Any]:
+def _column(columns: PathValues, path: str) -> list[Any]:
     if not is_plain(path):
         search = expression(path)
         keys = [path, *search.keys]

@@ -33,9 +33,10 @@ _TYPES: dict[str, Any] = {
 _COLUMN_TYPES = {name: list[kind | None] for name, kind in _TYPES.items()}  # type: ignore[valid-type]
 _NO_NUMBER = frozenset(map(str.casefold, NO_ID))
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[, ']\d{3}|\.(?!000$)\d{3})+")
-_GROUPED_FRACTION = re.compile(
-    r"([1-9]\d{0,2}([,. '])\d{3}(?:\2\d{3})*)(?!\2)[.,](\d+)"
-)  # 1,234.5 or 1.234,5
+# As in 1,234.5 or 1.234,5.
+_GROUPED_FRACTION = re.compile(r"([1-9]\d{0,2}([,. '])\d{3}(?:\2\d{3})*)(?!\2)[.,](\d+)")
+_EITHER_COMMA = re.compile(r"\s*[1-9]\d{0,2},\d{3}\s*").fullmatch
+_DECIMAL_COMMA = re.compile(r"[^,]*,[^,.]*").fullmatch
 _SWITCHES = {"yes": True, "y": True, "t": True, "no": False, "n": False, "f": False}
 _LONGEST_LITERAL = 2**18
 _SEVERAL = re.compile(r"[|,; \[{]")
@@ -56,6 +57,19 @@ def typed(field: str, values: list[Any], faults: Faults) -> list[Any]:
         converted = each(field, functools.partial(_typed_one, kind), values, faults)
     words = null_words(field)
     return converted if words.isdisjoint(converted) else [None if one in words else one for one in converted]
+
+
+def commas_group_thousands(numbers: list[Any]) -> bool | None:
+    """How to read a column's numbers such as 1,234, to judge by its other ones. None if they do not tell.
+
+    >>> [commas_group_thousands(["1,234", other]) for other in ("87", "2,345.5", "0,5", "2,345")]
+    [True, True, False, None]
+    """
+    texts = [text for number in numbers if (text := str(number)) not in NO_ID]
+    others = [text for text in texts if not _EITHER_COMMA(text)]
+    if len(others) == len(texts) or any(map(_DECIMAL_COMMA, others)):
+        return False
+    return True if others else None
 
 
 def each(field: str, convert: Callable[[Any], Any], values: list[Any], faults: Faults) -> list[Any]:

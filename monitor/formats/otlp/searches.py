@@ -32,9 +32,8 @@ _REFUSALS = {
 class _Record(json_spans.Request):
     # What is stored of a span. It has a key of its own, so it is read whatever the format of other events.
     retrieval_span: Search | str | None = None
-    model_grades: list[ModelJudgment] = msgspec.field(
-        default_factory=list
-    )  # of a span, by the service's judge
+    # The grades that the service's judge gave to a span's results.
+    model_grades: list[ModelJudgment] = msgspec.field(default_factory=list)
 
 
 def grades_record(judgments: list[ModelJudgment]) -> bytes:
@@ -104,6 +103,7 @@ class Otlp(JsonFormat[_Record]):
         # Many spans share a resource, so a long name in it must not be copied whole into each search.
         service = name[:LONGEST_NAME] if isinstance(name := span.resource.get("service.name"), str) else None
         ids = None if retrieval.documents is None else [document.id for document in retrieval.documents]
+        timed = 0 < span.start_ns <= span.end_ns < 2**64
         search = Search(
             span.id,
             span.start_ns // 10**6 or None,
@@ -111,9 +111,7 @@ class Otlp(JsonFormat[_Record]):
             flattened(span.attributes.get("user.id") or span.attributes.get("enduser.id")) or None,
             ABSENT if ids is None or (ids and not any(ids)) else as_raw(ids),
             as_raw({"service": service, "stage": retrieval.stage}),
-            latency_ms=(span.end_ns - span.start_ns) / 1e6
-            if 0 < span.start_ns <= span.end_ns < 2**64
-            else None,
+            latency_ms=(span.end_ns - span.start_ns) / 1e6 if timed else None,
         )
         self._attributes.extras(fields.get).put_on(search)
         return search
