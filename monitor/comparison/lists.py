@@ -1,7 +1,8 @@
 """The lists that a ranker gave, with the grades that the core found for them."""
 
+import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ TOP = 10  # the results that people are shown, and asked to judge
 class ListGrades(NamedTuple):
     ranks: Ints  # of the graded results, from 1 and rising
     grades: Floats
-    pool: Floats  # all grades of the query, best first
+    pool: Floats  # all grades of the query, best first; lists with equal pools share one array
 
 
 class ResultList(NamedTuple):
@@ -57,6 +58,7 @@ class ListCollector(Forgetful):
     def __init__(self) -> None:
         self._found: dict[tuple[object, ...], ResultList] = {}
         self._searches: Counter[tuple[object, ...]] = Counter()
+        self._pools: dict[bytes, Floats] = {}
 
     def observe(self, scored: Scored) -> None:
         searches, rows = scored.searches, scored.searches.rows
@@ -68,6 +70,7 @@ class ListCollector(Forgetful):
             rows["results"],
             *(each.of_search for each in graded.values()),
         ]
+        pool_of = functools.cache(lambda basis, pool: self._shared(graded[basis].rankings.grades_of(pool)))
         alike: dict[tuple[object, ...], list[int]] = {}
         for search, query, at, length, *rankings in zip(
             chosen.tolist(), *(column[chosen].tolist() for column in columns), strict=True
@@ -78,17 +81,28 @@ class ListCollector(Forgetful):
         for (query, docs, *_), (search, *others) in alike.items():
             assert isinstance(docs, bytes)
             grades = {
-                basis: _grades(each, search)
+                basis: _grades(basis, each, search, pool_of)
                 for basis, each in graded.items()
                 if each.of_search[search] != END
             }
-            key = query, docs, *((basis, *(part.tobytes() for part in own)) for basis, own in grades.items())
+            key = (
+                query,
+                docs,
+                *(
+                    (basis, own.ranks.tobytes(), own.grades.tobytes(), id(own.pool))
+                    for basis, own in grades.items()
+                ),
+            )
             self._searches[key] += 1 + len(others)
             if key not in self._found:
                 top = searches.sample(search)[1] if rows["sample_bytes"][search] else []
                 self._found[key] = ResultList(
                     searches.query_text(search), np.frombuffer(docs, np.int64), top, grades, 0
                 )
+
+    def _shared(self, pool: Floats) -> Floats:
+        data = pool.tobytes()
+        return self._pools.setdefault(data, np.frombuffer(data))
 
     def drain(self, complete_until: int | None) -> None:
         """It hands nothing to a reporter: its owner reads `lists`."""
@@ -101,8 +115,8 @@ class ListCollector(Forgetful):
         return by_query
 
 
-def _grades(graded: Graded, search: int) -> ListGrades:
+def _grades(basis: Basis, graded: Graded, search: int, pool_of: Callable[[Basis, int], Floats]) -> ListGrades:
     rankings, ranking = graded.rankings, graded.of_search[search]
     hits = slice(*rankings.owner.searchsorted([ranking, ranking + 1]))
-    pool = rankings.grades_of(rankings.pool[ranking])
-    return ListGrades(rankings.rank[hits].copy(), rankings.grade[hits].copy(), pool.copy())
+    pool = pool_of(basis, rankings.pool[ranking])
+    return ListGrades(rankings.rank[hits].copy(), rankings.grade[hits].copy(), pool)

@@ -38,14 +38,20 @@ class QueryScores:
 def _rankings(lists: Sequence[ResultList], basis: Basis) -> Rankings:
     own, count = [each.grades[basis] for each in lists], len(lists)
     numbers = np.arange(count)
+    pools = {id(each.pool): each.pool for each in own}
+    places = {key: place for place, key in enumerate(pools)}
     return Rankings(
-        basis, np.array([len(each.docs) for each in lists], np.int64), np.ones(count, np.bool_), numbers,
-        numbers.repeat([len(each.ranks) for each in own]),
-        np.concatenate([numbers[:0], *(each.ranks for each in own)]),
-        np.concatenate([np.empty(0), *(each.grades for each in own)]),
-        count, numbers.repeat([len(each.pool) for each in own]),
-        np.concatenate([np.empty(0), *(each.pool for each in own)]),
-    )  # fmt: skip
+        basis,
+        length=np.array([len(each.docs) for each in lists], np.int64),
+        listed=np.ones(count, np.bool_),
+        pool=np.array([places[id(each.pool)] for each in own], np.int64),
+        owner=numbers.repeat([len(each.ranks) for each in own]),
+        rank=np.concatenate([numbers[:0], *(each.ranks for each in own)]),
+        grade=np.concatenate([np.empty(0), *(each.grades for each in own)]),
+        pools=len(pools),
+        pool_owner=numbers[: len(pools)].repeat([len(pool) for pool in pools.values()]),
+        pool_grade=np.concatenate([np.empty(0), *pools.values()]),
+    )
 
 
 def graded_queries(basis: Basis, *sides: Lists) -> list[str]:

@@ -1,11 +1,12 @@
-"""ListGrades the unjudged results in one side's favour, to show what judging them could change."""
+"""Grades the unjudged results in one side's favour, to show what judging them could change."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from monitor.base.arrays import Floats
 from monitor.comparison.lists import ListGrades, Lists, ResultList
 from monitor.measures.rankings import Basis
 
@@ -17,16 +18,24 @@ def graded_in_favour(
 
     Results below `depth` are left as they are.
     """
-    pools = (each.grades[basis].pool for query in queries for each in favoured[query] if basis in each.grades)
-    best = max((float(pool[0]) for pool in pools), default=0.0)
+    known = (each.grades[basis].pool for query in queries for each in favoured[query] if basis in each.grades)
+    best = max((float(pool[0]) for pool in known), default=0.0)
+    best = best if best > 0 else 1.0
     sides: tuple[dict[str, list[ResultList]], ...] = {}, {}
     for query in queries:
-        ours, theirs = (_exposures(side[query], basis, depth) for side in (favoured, other))
+        both = [[each for each in side[query] if basis in each.grades] for side in (favoured, other)]
+        unjudged = [[_unjudged(each, basis, depth) for each in lists] for lists in both]
+        ours, theirs = map(_exposures, both, unjudged)
         raised = {doc for doc, exposure in ours.items() if exposure > theirs.get(doc, 0) + 1e-12}
-        for side, lists in zip(sides, (favoured[query], other[query]), strict=True):
-            side[query] = [
-                _graded(each, basis, raised, best or 1, depth) for each in lists if basis in each.grades
-            ]
+        # Lists that shared a pool still do.
+        pools = {id(pool := each.grades[basis].pool): pool for lists in both for each in lists}
+        pools = {key: np.sort(np.append(pool, [best] * len(raised)))[::-1] for key, pool in pools.items()}
+        for side, lists, ranks_of_lists in zip(sides, both, unjudged, strict=True):
+            side[query] = []
+            for each, ranks in zip(lists, ranks_of_lists, strict=True):
+                own, added = each.grades[basis], [rank for doc, rank in ranks.items() if doc in raised]
+                graded = _with_grade(own, added, best, pools[id(own.pool)])
+                side[query].append(each._replace(grades={basis: graded}))
     return sides[0], sides[1]
 
 
@@ -36,22 +45,16 @@ def _unjudged(shown: ResultList, basis: Basis, depth: int) -> dict[int, int]:
     return {docs[rank - 1]: rank for rank in range(len(docs), 0, -1) if rank not in graded}
 
 
-def _exposures(lists: Sequence[ResultList], basis: Basis, depth: int) -> dict[int, float]:
+def _exposures(lists: Sequence[ResultList], unjudged: Sequence[Mapping[int, int]]) -> dict[int, float]:
     """How much each unjudged document is seen in a search, discounted by its rank as in DCG."""
-    lists = [each for each in lists if basis in each.grades]
     searches, exposures = sum(each.searches for each in lists), defaultdict[int, float](float)
-    for each in lists:
-        for doc, rank in _unjudged(each, basis, depth).items():
+    for each, ranks in zip(lists, unjudged, strict=True):
+        for doc, rank in ranks.items():
             exposures[doc] += each.searches / searches / math.log2(rank + 1)
     return exposures
 
 
-def _graded(shown: ResultList, basis: Basis, docs: set[int], grade: float, depth: int) -> ResultList:
-    own = shown.grades[basis]
-    added = [rank for doc, rank in _unjudged(shown, basis, depth).items() if doc in docs]
-    ranks, grades = (
-        np.append(own.ranks, np.array(added, np.int64)),
-        np.append(own.grades, [grade] * len(added)),
-    )
-    order, pool = ranks.argsort(), np.sort(np.append(own.pool, [grade] * len(docs)))[::-1]
-    return shown._replace(grades={basis: ListGrades(ranks[order], grades[order], pool)})
+def _with_grade(own: ListGrades, added: list[int], grade: float, pool: Floats) -> ListGrades:
+    """The list's grades, with this one at the `added` ranks."""
+    order = (ranks := np.append(own.ranks, np.array(added, np.int64))).argsort()
+    return ListGrades(ranks[order], np.append(own.grades, [grade] * len(added))[order], pool)

@@ -16,6 +16,7 @@ import monitor
 from monitor.cli import main
 from monitor.comparison.paired import paired_test, verdicts
 from tests.support.engines import ListEngine, config_file
+from tests.support.memory import with_peak_bytes
 
 QUERIES = [f"Query {number}" for number in range(8)]
 GOOD, BAD = (dict.fromkeys(QUERIES, results) for results in (["a", "b", "c"], ["b", "c", "a"]))
@@ -233,6 +234,35 @@ def test_todo_reads_the_judgments_once(engines, tmp_path, caplog):
     (rated := tmp_path / "more.csv").write_text("query,doc,grade,remark\nQuery 1,a,1,good\n")
     run("judgments", "todo", "old", *engines[2], "--judgments", rated)
     assert caplog.text.count("not used: 'remark'") == 1
+
+
+def test_many_lists_of_one_query_share_its_judgments(tmp_path):
+    count = 1500
+    judged = [{"type": "judgment", "query": "q", "doc_id": f"d{n}", "grade": 1} for n in range(count)]
+    logs = [
+        write(
+            tmp_path / f"{name}.jsonl",
+            judged
+            + [
+                {"type": "search", "search_id": n, "query": "q", "results": [f"{name}{n}", f"d{n}"][::order]}
+                for n in range(count)
+            ],
+        )
+        for name, order in (("old", 1), ("new", -1))
+    ]
+    monitor.compare(GOOD, BAD, judgments=GRADES)  # loads the kernels
+    found, peak = with_peak_bytes(lambda: monitor.compare(*logs, measures=["RR"]))
+    _, least = with_peak_bytes(lambda: monitor.compare(GOOD, BAD, judgments=GRADES))
+    assert [(row["baseline_value"], row["candidate_value"]) for row in found.comparisons] == [(0.5, 1)]
+    assert peak - least < count**2 * 8  # a copy of the pool for each list of one side
+
+
+def test_judging_could_overturn_a_tie_where_all_grades_are_negative():
+    old, new = (dict.fromkeys(QUERIES, results) for results in (["a"], ["x"]))
+    [row] = monitor.compare(
+        old, new, judgments={query: {"a": -1} for query in QUERIES}, measures=["RR"]
+    ).comparisons
+    assert (row["difference"], row["most_if_judged"], row["could_overturn"]) == (0, 1, True)
 
 
 def test_comparing_files_imports_neither_the_http_client_nor_scipys_functions(tmp_path, ratings):
