@@ -14,7 +14,7 @@ from benchmarks.harness import REPEATS, WORK, cpu_seconds, peers_log, table
 from benchmarks.service import served
 from monitor.cli.scoring import score_files
 from monitor.features.findings.analysis import Findings
-from monitor.features.findings.observer import SymptomsObserver
+from monitor.features.findings.observer import FindingsObserver
 from monitor.features.queries.worst import WorstQueries
 from monitor.features.queries.worst_observer import WorstObserver
 from monitor.runtime.event_files import load_judgments
@@ -23,7 +23,7 @@ from monitor.settings import Settings
 
 _TIMED = {
     WorstObserver: ("observe", "drain"),
-    SymptomsObserver: ("observe", "drain"),
+    FindingsObserver: ("observe", "drain"),
     WorstQueries: ("fold", "report"),
     Findings: ("fold", "report"),
 }

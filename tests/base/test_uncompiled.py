@@ -11,7 +11,7 @@ from monitor.base import jit
 from monitor.base.hashing import PADDING, find_byte, hash_bytes, mix
 from monitor.base.jit import kernel
 from monitor.core.join.user_history import past_queries
-from monitor.features.alarm import examples, tracker
+from monitor.features.alarm import examples, losses
 from monitor.formats.columnar.lists import json_lists
 from monitor.runtime import offline
 from tests.properties.agreement import run_report, schedule_of, settings_of, write
@@ -30,7 +30,7 @@ def compare_every_call(monkeypatch):
 def test_every_kernel_agrees_in_every_call(tmp_path, monkeypatch):
     monkeypatch.setattr(offline, "ROUND_RECORDS", 100)  # these bring on what only a long log does
     monkeypatch.setattr(examples, "_MOST_BLOCKS", 1)
-    monkeypatch.setattr(tracker, "_SMALLEST_LOG", 100)
+    monkeypatch.setattr(losses, "_SMALLEST_LOG", 100)
     for seed in range(2):
         log = scattered(messy_log(seed, searches=30), seed, moments=10)
         run_report(settings_of(log, tmp_path), write(tmp_path / "log.jsonl", log.events))

@@ -11,8 +11,8 @@ STEP = HOUR
 # With their real caps, these tables would still be filling after a week at this rate, and would hide a leak.
 SMALL_CAPS = {
     "features.alarm.examples._MOST_WORDS": 2**13,
-    "features.alarm.tracker._MOST_LOGGED": 2**12,
-    "features.alarm.tracker._SMALLEST_LOG": 2**15,
+    "features.alarm.losses._MOST_LOGGED": 2**12,
+    "features.alarm.losses._SMALLEST_LOG": 2**15,
     "features.experiments.arms._WORTH_DOUBLING": 8,
     "features.findings.result_ids._MOST_SPELLINGS": 2**7,
     "features.position_bias.analysis.MOST_ROWS": 2**10,

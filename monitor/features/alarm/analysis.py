@@ -20,7 +20,7 @@ from monitor.features.alarm.examples import Examples, SampleBlock
 from monitor.features.alarm.feed import NAME, Feed
 from monitor.features.alarm.lost_feedback import LostFeedback
 from monitor.features.alarm.monitored import monitored_measures
-from monitor.features.alarm.queue import FeedChunk, Queue, StoredQueue
+from monitor.features.alarm.queue import FeedChunk, SearchQueue, StoredQueue
 from monitor.features.alarm.records import (
     alarm_records,
     firing_incident,
@@ -60,11 +60,8 @@ class Alarms(Analysis):
     def __init__(self, settings: Settings, bounds: Bounds) -> None:
         self._segments: list[Segment | None] = [(ALL, ALL)]  # by series; None where one is free
         self._series: dict[Segment, int] = {(ALL, ALL): EVERYONE}
-        self._queue, self._examples, self._lost = (
-            Queue(whole_log=bounds.whole_log),
-            Examples([]),
-            LostFeedback(),
-        )
+        self._queue = SearchQueue(whole_log=bounds.whole_log)
+        self._examples, self._lost = Examples([]), LostFeedback()
         self._most_episodes, self._hold = bounds.episodes, settings.hold
         self._explained = True  # whether the open drops' lists of queries are up to date
         self._trackers: list[Tracker] = []
@@ -77,20 +74,13 @@ class Alarms(Analysis):
                 threshold=_ALLOWANCE * len(measures) * own.false_alarm_every / SLICE,
                 wait=monitored.needs_feedback * (min(settings.first_window, _LONGEST_FADE) + 2 * SLICE),
             )
-            self._trackers.append(
-                Tracker(
-                    monitored,
-                    rules,
-                    own.max_alarm_baselines,
-                    self._segments,
-                    self._examples,
-                )
-            )
+            tracker = Tracker(monitored, rules, own.max_alarm_baselines, self._segments, self._examples)
+            self._trackers.append(tracker)
 
     def fold(self, entry: Entry, view: View) -> None:
         if len(self._series) > 1 and entry.slices and not self._series.keys() <= view.segments.keys():
             self._drop_retired(view)
-        feeds = list(self.items_in(entry, Feed))
+        feeds = self.items_in(entry, Feed)
         # The clock that has gone back may be the wrong one, so the alarm follows only once searches do.
         if (went_back := view.end is not None and view.end + _CLOCK_SKEW < self._lost.until) and feeds:
             self._set_back((view.end or 0) // SLICE * SLICE)

@@ -11,7 +11,7 @@ from monitor.base.blocks import zeroed
 from monitor.base.hashing import mix
 from monitor.base.jit import step
 from monitor.base.tables import END
-from monitor.core.scoring.ragged import spread
+from monitor.core.scoring.ragged import spans
 from monitor.features.alarm.state import BASELINE, WAYS
 
 _HALF_LIFE_DAYS = 7
@@ -34,8 +34,7 @@ class Withheld:
         """Put those of these queries back in their places. A private query's alias matches none."""
         queries = np.unique(queries)
         starts, stops = (np.searchsorted(self._keys, queries, side) for side in ("left", "right"))
-        owner, rank = spread(stops - starts)
-        found = starts[owner] + rank - 1
+        found = spans(starts, stops - starts)
         found = found[self._rows["weight"][found] > 0]
         baselines[self._places[found]] = self._rows[found]
         self._rows["weight"][found] = 0

@@ -6,11 +6,10 @@ import msgspec
 import numpy as np
 
 from monitor.base.arrays import Hashes, Ints, Links, Rows
-from monitor.base.jit import kernel
 from monitor.base.stored import as_rows
 from monitor.base.tables import distinct
 from monitor.base.times import MINUTE
-from monitor.core.columns.rows import copy_words
+from monitor.core.scoring.ragged import spans, spread
 from monitor.features.alarm.feed import SAMPLE
 from monitor.features.alarm.queue import joined, stacked
 
@@ -142,32 +141,13 @@ def _thinned(blocks: list[SampleBlock]) -> SampleBlock:
     sizes, times, queries = _sizes(rows), rows["time"], rows["query"].astype(np.int64)
     ages = np.frexp((times.max() - times) // MINUTE)[1].astype(np.int64) // 2
     groups = distinct(queries + ages * 2**32 + ages)[1]
-    fresh = np.zeros(len(rows), bool)
-    fresh[distinct((groups << 32) + groups + rows["list"])[0]] = True
-    kept = np.zeros(len(rows), bool)
-    _first_of_each(groups, fresh, np.zeros(len(rows), np.int64), kept)
-    at = np.flatnonzero(kept)
+    repeats = np.ones(len(rows), bool)
+    repeats[distinct((groups << 32) + groups + rows["list"])[0]] = False
+    order = np.argsort(2 * groups + repeats, kind="stable")
+    at = np.sort(order[spread(np.bincount(groups))[1] <= _PER_AGE])
     if sizes[at].sum() > _MOST_WORDS // 2:
         query = distinct(queries)[1]
         best = at[np.argsort(-(np.bincount(query)[query[at]] << 32) - query[at], kind="stable")]
         at = np.sort(best[sizes[best].cumsum() <= _MOST_WORDS // 2])
-    words = np.empty(sizes[at].sum(), np.int64)
-    _copy(np.concatenate([block.words for block in blocks]), (sizes.cumsum() - sizes)[at], sizes[at], words)
+    words = np.concatenate([block.words for block in blocks])[spans((sizes.cumsum() - sizes)[at], sizes[at])]
     return SampleBlock(rows.take(at), stacked([block.series for block in blocks])[at], words)
-
-
-@kernel
-def _first_of_each(groups: Ints, fresh: np.ndarray, counts: Ints, kept: np.ndarray) -> None:
-    """Mark up to _PER_AGE samples of each group as kept, the `fresh` ones first."""
-    for wanted in (True, False):
-        for index in range(len(groups)):
-            if fresh[index] == wanted and counts[groups[index]] < _PER_AGE:
-                counts[groups[index]] += 1
-                kept[index] = True
-
-
-@kernel
-def _copy(source: Hashes, starts: Ints, sizes: Ints, target: Hashes) -> None:
-    at = 0
-    for index in range(len(starts)):
-        at = copy_words(source, starts[index], sizes[index], target, at)

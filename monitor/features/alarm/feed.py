@@ -59,7 +59,7 @@ READING = np.dtype(
 SAMPLE = np.dtype([("time", "i8"), *((name, "i4") for name in ("query", "list", "query_bytes", "bytes"))])
 
 
-class Samples(Struct):
+class FeedSamples(Struct):
     """The searches of a feed whose texts are kept as examples."""
 
     rows: Rows  # SAMPLE
@@ -74,7 +74,7 @@ class Feed(Struct):
     names: list[tuple[str, str]]
     segments: LabelIds  # per search and dimension, an index into `names`
     readings: dict[str, Rows]  # by the key of a monitored measure, a READING per search
-    samples: Samples  # of queries whose text may be stored
+    samples: FeedSamples  # of queries whose text may be stored
 
 
 class _Columns(NamedTuple):
@@ -102,8 +102,9 @@ class AlarmObserver(ListObserver[Feed]):
     def __init__(self, settings: Settings, bounds: Bounds, frequent: FrequentQueries) -> None:
         super().__init__()
         self._monitored, self._frequent = monitored_measures(settings), frequent
-        if RR_ON_CLICKS.key not in (each.key for each in self._monitored):
-            self._monitored += [RR_ON_CLICKS] * any(each.basis != "clicks" for each in self._monitored)
+        graded = any(each.basis != "clicks" for each in self._monitored)
+        if graded and RR_ON_CLICKS.key not in (each.key for each in self._monitored):
+            self._monitored.append(RR_ON_CLICKS)
         # A search that was scored early lacks part of its feedback.
         self._least_age = 0 if bounds.whole_log else settings.first_window
 
@@ -132,7 +133,7 @@ class AlarmObserver(ListObserver[Feed]):
             for monitored in self._monitored
             if monitored.basis in scored.graded
         }
-        shown = Samples(
+        shown = FeedSamples(
             out.samples[:samples].copy(), segments[out.sampled[:samples]], out.words[:used].copy()
         )
         self.items.append(Feed(out.searches, names, segments, readings, shown))

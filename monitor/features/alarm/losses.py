@@ -7,11 +7,12 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.base.arrays import Floats, Ints, Links, Rows
-from monitor.base.jit import kernel
-from monitor.base.times import SLICE
-from monitor.features.alarm.state import Log
+from monitor.base.times import NEVER, SLICE
+from monitor.features.alarm.state import FIRING, LOGGED, WATCHING, SearchLog, Series
 
 _MOST_QUERIES = 2000
+_SMALLEST_LOG, _MOST_LOGGED = 2**16, 2**18
+_PROMISING = 3.0  # a series with this much evidence of a drop is the last to lose its logged searches
 _PLAIN, _LIKELY = 3.5, 2.0  # the standard errors from which a query's loss is clear, or likely
 
 
@@ -46,7 +47,7 @@ class Losses(Struct):
         return found[np.argsort(-loss[found], kind="stable")]
 
 
-def by_series(log: Log, wanted: list[int]) -> dict[int, Rows]:
+def by_series(log: SearchLog, wanted: list[int]) -> dict[int, Rows]:
     """The logged searches of each wanted series, in the order of time."""
     if not wanted:
         return {}
@@ -57,11 +58,31 @@ def by_series(log: Log, wanted: list[int]) -> dict[int, Rows]:
     return {series: rows[first:stop] for series, (first, stop) in zip(wanted, bounds, strict=True)}
 
 
-@kernel
-def drop_before(log: Log, times: Ints) -> None:
+def new_log() -> SearchLog:
+    return SearchLog(np.empty(_SMALLEST_LOG, LOGGED), np.zeros(1, np.int64))
+
+
+def with_room(log: SearchLog, series: Series, more: int) -> SearchLog:
+    """The log with room for `more` rows.
+
+    It keeps the searches that a drop may yet be dated back to, as far as _MOST_LOGGED allows.
+    """
+    rows, sizes = series.rows, series.sizes
+    needed = np.where(sizes["evidence"] > 0, sizes["start"], NEVER).min(axis=1)
+    needed = np.where(rows["phase"] == WATCHING, needed, rows["changed_at"])
+    _drop_before(log, np.where(rows["phase"] == FIRING, rows["low_until"], needed))
+    calm = (rows["phase"] == WATCHING) & (sizes["evidence"].max(axis=1) < _PROMISING)
+    for thinned in (calm, np.ones(len(rows), bool)):
+        if log.size[0] > _MOST_LOGGED:
+            recent = (int(log.rows[log.size[0] - _MOST_LOGGED // 2]["slice"]) + 1) * SLICE
+            rows["logged_from"][thinned] = np.maximum(rows["logged_from"][thinned], recent)
+            _drop_before(log, rows["logged_from"])
+    wanted = 2 * (int(log.size[0]) + more)
+    return log if wanted <= len(log.rows) else SearchLog(np.resize(log.rows, wanted + wanted // 4), log.size)
+
+
+def _drop_before(log: SearchLog, times: Ints) -> None:
     """Remove from the log each search that is older than its series' item of `times`."""
-    kept = 0
-    for index in range(log.size[0]):
-        log.rows[kept] = log.rows[index]
-        kept += np.int64(log.rows[kept].slice) * SLICE >= times[log.rows[kept].series]
-    log.size[0] = kept
+    rows = log.rows[: log.size[0]]
+    kept = rows.compress(rows["slice"] * np.int64(SLICE) >= times.take(rows["series"]))
+    log.rows[: len(kept)], log.size[0] = kept, len(kept)

@@ -53,12 +53,9 @@ class FeedChunk(Struct):
     def time(self, index: int) -> int:
         return int(self.searches[index]["order"]) >> TIE_BITS
 
-    def position(self, time: int) -> int:
-        """The index of the first search at that time or later."""
-        return bisect.bisect_left(self.searches["order"], time << TIE_BITS)
-
     def split(self, time: int) -> tuple["FeedChunk", "FeedChunk"]:
-        at = self.position(time)
+        """The searches before that time, and the others."""
+        at = bisect.bisect_left(self.searches["order"], time << TIE_BITS)
         before, after = (
             FeedChunk(
                 self.searches[part],
@@ -78,7 +75,7 @@ class StoredQueue(Struct):
     capped_share: float
 
 
-class Queue:
+class SearchQueue:
     def __init__(self, *, whole_log: bool = False) -> None:
         """Over a whole log nothing stalls, so the queue waits for every search, however many are held."""
         self._most = UNLIMITED if whole_log else _MOST_WAITING
@@ -100,17 +97,14 @@ class Queue:
             self._chunks = [_merged(self._chunks)]
             until = self._chunks[0].time(-self._most // 2) + SLICE
         # A chunk's span at a time, since putting searches in order copies them.
-        for step in sorted({min(chunk.time(-1) + SLICE, until) // SLICE for chunk in self._chunks}):
-            yield from self._take(step * SLICE)
-
-    def _take(self, until: int) -> list[tuple[FeedChunk, Bools]]:
-        if all(chunk.time(0) >= until for chunk in self._chunks):
-            return []
-        halves = [chunk.split(until) for chunk in self._chunks]
-        self._chunks = [later for _, later in halves if later]
-        taken = _in_order([final for final, _ in halves if final])
-        self._used_until = (taken[-1].time(-1) // SLICE + 1) * SLICE
-        return [(chunk, self._within_cap(chunk)) for chunk in taken]
+        stops = {min(chunk.time(-1) + SLICE, until) for chunk in self._chunks if chunk.time(0) < until}
+        for stop in sorted({stop - stop % SLICE for stop in stops}):
+            halves = [chunk.split(stop) for chunk in self._chunks]
+            self._chunks = [later for _, later in halves if later]
+            if complete := [earlier for earlier, _ in halves if earlier]:
+                taken = _merged(complete)
+                self._used_until = (taken.time(-1) // SLICE + 1) * SLICE
+                yield taken, self._within_cap(taken)
 
     def set_back(self, time: int) -> None:
         self._chunks, self._used_until = [], min(self._used_until, time)
@@ -134,28 +128,9 @@ class Queue:
         return within
 
 
-def _in_order(chunks: list[FeedChunk]) -> list[FeedChunk]:
-    """The same searches as chunks that follow each other in time, with no slice split between two.
-
-    Usually the chunks hardly overlap, and then only the slice where two meet is copied.
-    """
-    chunks.sort(key=lambda chunk: chunk.time(0))
-    done: list[FeedChunk] = []
-    rest = chunks[0]
-    for at, chunk in enumerate(chunks[1:], start=1):
-        first = chunk.time(0) // SLICE * SLICE
-        if rest and rest.time(-1) >= first + SLICE:
-            return [*done, _merged([rest, *chunks[at:]])]
-        before, meeting = rest.split(first)
-        done += [before] if before else []
-        head, rest = chunk.split(first + SLICE)
-        if at + 1 < len(chunks) and chunks[at + 1].time(0) < first + SLICE:
-            return [*done, _merged([meeting, *chunks[at:]])]
-        done.append(_merged([meeting, head]))
-    return [*done, rest] if rest else done
-
-
 def _merged(chunks: list[FeedChunk]) -> FeedChunk:
+    if len(chunks) == 1:
+        return chunks[0]
     searches = joined([chunk.searches for chunk in chunks])
     order = np.argsort(searches["order"], kind="stable")
     keys = {key for chunk in chunks for key in chunk.readings}

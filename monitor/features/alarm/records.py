@@ -1,10 +1,11 @@
 """The alarm's part of the JSON report."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias, get_args
+from typing import TypeAlias, get_args
 
 from monitor.base.alarms import alarm_id
 from monitor.base.times import HOUR, NEVER, format_time
+from monitor.core.scoring.layout import Record
 from monitor.core.windows.segments import Segment
 from monitor.features.alarm import learning
 from monitor.features.alarm.episodes import Cause, Culprit, Episode, leaders
@@ -14,7 +15,6 @@ from monitor.features.alarm.scan import EDITS_APART
 from monitor.features.alarm.state import COUNT, EVERYONE, IN_BLOCK, SIZES, USUAL, VALUE
 from monitor.features.alarm.tracker import Tracker
 
-Record: TypeAlias = dict[str, Any]
 Markers: TypeAlias = Sequence[tuple[int, str]]
 
 _DIGITS = 4

@@ -31,7 +31,7 @@ from monitor.features.alarm.state import (
     WATCHING,
     WAYS,
     DetectorRules,
-    Log,
+    SearchLog,
     Series,
     clear_sums,
 )
@@ -45,7 +45,7 @@ _LOSS_PER_SHARE = 4.0  # one unjudged result in ten, at the top, takes about 0.4
 _AHEAD = 6  # how many searches ahead baselines are prefetched
 
 
-class Input(NamedTuple):
+class ScanInput(NamedTuple):
     searches: Rows
     series: Links  # per search and dimension, EVERYONE first; END for none
     readings: Rows
@@ -54,7 +54,7 @@ class Input(NamedTuple):
 
 
 @step
-def _key(given: Input, index: int, rules: DetectorRules) -> int:
+def _key(given: ScanInput, index: int, rules: DetectorRules) -> int:
     """What a search's baselines stand under."""
     reading = given.readings[index]
     return np.int64(reading.key if rules.judged and reading.digest else given.searches[index].query)  # type: ignore[return-value]
@@ -83,14 +83,14 @@ def _note_edit(row: Row) -> None:
 
 @kernel
 def scan(
-    given: Input,
+    given: ScanInput,
     start: int,
     stop: int,
     rules: DetectorRules,
     baselines: Rows,
     pasts: Rows,
     all_series: Series,
-    log: Log,
+    log: SearchLog,
     armed: Ints,
     touched: Ints,
     is_open: Bools,

@@ -104,7 +104,7 @@ class Series(NamedTuple):
         return self.rows["sums"]
 
 
-class Log(NamedTuple):
+class SearchLog(NamedTuple):
     """The recent searches of each series, from which the queries behind a drop are found."""
 
     rows: Rows  # LOGGED, in the order of time

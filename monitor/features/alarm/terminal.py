@@ -1,17 +1,15 @@
 """Alarms and notices as text for the terminal: when search got worse, and which queries did it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from monitor.base.plain import printable
 from monitor.base.terminal import figure, table
+from monitor.core.scoring.layout import Record
 from monitor.settings import Settings
 from monitor.settings.core import ALL
-
-Record = dict[str, Any]
 
 _MOST_EXPLAINED = 5  # alarms with their queries; older ones get their headline alone
 _QUERIES = 5

@@ -17,19 +17,17 @@ from monitor.features.alarm.episodes import Culprit, Episode, Outcome
 from monitor.features.alarm.examples import Examples
 from monitor.features.alarm.judged import JUDGED_PAST, no_worse_off
 from monitor.features.alarm.learning import LEAST_VARIANCE
-from monitor.features.alarm.losses import Losses, by_series, drop_before
+from monitor.features.alarm.losses import Losses, by_series, new_log, with_room
 from monitor.features.alarm.monitored import RR_ON_CLICKS, MonitoredMeasure
 from monitor.features.alarm.queue import FeedChunk
-from monitor.features.alarm.scan import Input, scan
-from monitor.features.alarm.state import EVERYONE, FIRING, USUAL, WATCHING, DetectorRules, Log, Series
+from monitor.features.alarm.scan import ScanInput, scan
+from monitor.features.alarm.state import EVERYONE, FIRING, USUAL, WATCHING, DetectorRules, SearchLog, Series
 from monitor.ledger.disguise import withheld
 
 LONGEST_EPISODE = 3 * DAY  # then the new level is learned as normal
 _CULPRITS = 10
 _FULLY_EXPLAINED, _FEWER_CULPRITS = 20, 3  # past the 20 strongest drops, each names only 3 queries
 _CANDIDATES = 30  # queries tried as culprits, since the text of some may not be stored
-_SMALLEST_LOG, _MOST_LOGGED = 2**16, 2**18
-_PROMISING = 3.0  # a series with this much evidence of a drop is the last to lose its logged searches
 _MATERIAL_SHARE = 0.01  # a silent segment mutes a series if it had this share of that series' feedback
 
 _SERIES_TIMES = (
@@ -73,7 +71,7 @@ class Tracker:
         self._losses: dict[int, Losses] = {}
         self._baselines, self._withheld = new_baselines(baselines), b""
         self._pasts = zeroed((len(self._baselines) if rules.judged else 1,), JUDGED_PAST)
-        self._log = Log(np.empty(_SMALLEST_LOG, state.LOGGED), np.zeros(1, np.int64))
+        self._log = new_log()
 
     def add(self, chunk: FeedChunk, within_cap: Bools) -> None:
         """Scan a chunk of whole slices, pausing wherever a signal or an expiring episode needs handling."""
@@ -87,7 +85,7 @@ class Tracker:
             old.release(chunk.searches["query"], self._baselines)
         counted = np.flatnonzero(within_cap & ~np.isnan(readings["value"]))
         clicks = chunk.readings_of(RR_ON_CLICKS.key) if self._rules.judged else readings
-        given, start = Input(chunk.searches, chunk.series, readings, clicks, counted), 0
+        given, start = ScanInput(chunk.searches, chunk.series, readings, clicks, counted), 0
         scratch = np.empty(count, np.int64), np.zeros(count, bool)
         while start < len(counted):
             self.expire(chunk.time(counted[start]))
@@ -202,7 +200,7 @@ class Tracker:
         self.series = Series(as_rows(rows, state.SERIES), as_rows(sizes, state.SIZE), *others)
         self.drops, self._losses, self.silences = stored.drops, stored.losses, stored.silences
         self.edits, self.closed = stored.edits, stored.closed
-        self._log = Log(np.empty(stored.log_size, state.LOGGED), np.array([len(stored.logged)]))
+        self._log = SearchLog(np.empty(stored.log_size, state.LOGGED), np.array([len(stored.logged)]))
         self._log.rows[: len(stored.logged)] = as_rows(stored.logged, state.LOGGED)
         if stored.table_size == len(self._baselines):
             self._baselines[stored.places] = as_rows(stored.baselines, state.BASELINE)
@@ -315,21 +313,8 @@ class Tracker:
         self.series.sizes["odds"][muted] = self.series.sizes["evidence"][muted] = 0
 
     def _make_room(self, more: int) -> None:
-        """Make room for `more` rows in the log.
-
-        It keeps the searches that a drop may yet be dated back to, as far as _MOST_LOGGED allows.
-        """
-        rows, sizes, log = self.series.rows, self.series.sizes, self._log
-        for series, logged in by_series(log, list(self.drops)).items():
-            self._losses[series] = self._losses[series].extended(logged, int(rows[series]["low_until"]))
-        needed = np.where(sizes["evidence"] > 0, sizes["start"], NEVER).min(axis=1)
-        needed = np.where(rows["phase"] == WATCHING, needed, rows["changed_at"])
-        drop_before(log, np.where(rows["phase"] == FIRING, rows["low_until"], needed))
-        calm = (rows["phase"] == WATCHING) & (sizes["evidence"].max(axis=1) < _PROMISING)
-        for thinned in (calm, np.ones(len(rows), bool)):
-            if log.size[0] > _MOST_LOGGED:
-                recent = (int(log.rows[log.size[0] - _MOST_LOGGED // 2]["slice"]) + 1) * SLICE
-                rows["logged_from"][thinned] = np.maximum(rows["logged_from"][thinned], recent)
-                drop_before(log, rows["logged_from"].copy())
-        if (wanted := 2 * (int(log.size[0]) + more)) > len(log.rows):
-            self._log = Log(np.resize(log.rows, wanted + wanted // 4), log.size)
+        """Make room in the log. The open drops first take their losses from it."""
+        for series, logged in by_series(self._log, list(self.drops)).items():
+            until = int(self.series.rows[series]["low_until"])
+            self._losses[series] = self._losses[series].extended(logged, until)
+        self._log = with_room(self._log, self.series, more)

@@ -41,12 +41,7 @@ class Experiments(Analysis):
             shortened(name): {shortened(variant): share for variant, share in planned}
             for name, planned in own.experiment_shares
         }
-        self._comparer = Comparer(
-            compared,
-            shares,
-            own.experiment_alpha,
-            own.experiment_effect,
-        )
+        self._comparer = Comparer(compared, shares, own.experiment_alpha, own.experiment_effect)
         self._columns, self._controls = columns_by_kind(compared), controls(settings)
         self._most = UNLIMITED if bounds.whole_log else bounds.experiments
         self._idle = UNLIMITED if bounds.whole_log else own.experiment_idle

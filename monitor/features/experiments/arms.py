@@ -27,7 +27,7 @@ _WORTH_DOUBLING = 256  # periods are doubled in length if that leaves more than 
 _MOST_PERIODS = 8192
 
 
-class Table(NamedTuple):
+class KeyedSums(NamedTuple):
     """An experiment's sums, with a row per period of time or per bucket of users."""
 
     keys: Ints  # in ascending order
@@ -41,8 +41,8 @@ class ArmSums(Struct):
     crowded: bool  # it had more arms than are kept
     columns: list[str]
     shift: int  # a period is 2**shift seconds long
-    by_period: Table
-    by_bucket: Table
+    by_period: KeyedSums
+    by_bucket: KeyedSums
     booked_in: int = 0  # in a worker's part: the period of the searches' booking (core/scoring/bookings.py)
     team_results: dict[str, int] = {}  # how many results each team of an interleaving has had
 
@@ -90,7 +90,7 @@ def merged(parts: Sequence[ArmSums], columns: list[str], control: str | None) ->
     )
     buckets = np.flatnonzero(np.bincount(np.concatenate([part.by_bucket.keys for part in parts])))
     by_period, by_bucket = (
-        Table(keys, np.zeros((len(keys), len(arms), 2, len(columns)))) for keys in (periods, buckets)
+        KeyedSums(keys, np.zeros((len(keys), len(arms), 2, len(columns)))) for keys in (periods, buckets)
     )
     for part in parts:
         for target, (keys, sums), coarser in (
@@ -117,7 +117,9 @@ def with_searches(sums: ArmSums) -> ArmSums:
         kept |= [sums.team_results[arm] > 0 for arm in sums.arms]
     if kept.all():
         return sums
-    by_period, by_bucket = (Table(keys, cells[:, kept]) for keys, cells in (sums.by_period, sums.by_bucket))
+    by_period, by_bucket = (
+        KeyedSums(keys, cells[:, kept]) for keys, cells in (sums.by_period, sums.by_bucket)
+    )
     return replace(sums, arms=list(compress(sums.arms, kept)), by_period=by_period, by_bucket=by_bucket)
 
 
@@ -130,7 +132,7 @@ def _aligned(sums: Floats, axis: int, names: list[str], wanted: list[str]) -> Fl
     return taken
 
 
-def _add(target: Table, keys: Ints, sums: Floats) -> None:
+def _add(target: KeyedSums, keys: Ints, sums: Floats) -> None:
     starts = run_starts(keys)
     if len(starts) < len(keys):
         keys, sums = keys[starts], np.add.reduceat(sums, starts)

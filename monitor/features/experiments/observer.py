@@ -16,7 +16,15 @@ from monitor.core.scoring.scored import Scored
 from monitor.core.scoring.summing import add_rows
 from monitor.events.tags import OTHER, Tag, shortened, word_of
 from monitor.features.experiments import unlisted
-from monitor.features.experiments.arms import ANONYMOUS, WINS, ArmSums, Kind, Table, few_periods, first_arms
+from monitor.features.experiments.arms import (
+    ANONYMOUS,
+    WINS,
+    ArmSums,
+    KeyedSums,
+    Kind,
+    few_periods,
+    first_arms,
+)
 from monitor.features.experiments.compared import Compared, compared_measures
 from monitor.features.experiments.settings import ExperimentSettings
 from monitor.features.port import ListObserver
@@ -34,7 +42,7 @@ class _Values(NamedTuple):
     totals: dict[int, int]
 
 
-class _Tally:
+class _BatchSums:
     """One experiment's sums over one batch."""
 
     def __init__(self, arm: Ints, arms: int, seconds: Ints, buckets: Ints, columns: int) -> None:
@@ -60,11 +68,13 @@ class _Tally:
             for column, place in places.items():
                 target[column] += sums[:, place]
 
-    def tables(self, factors: list[int]) -> tuple[Table, Table]:
+    def tables(self, factors: list[int]) -> tuple[KeyedSums, KeyedSums]:
         """The sums by period and by bucket, each column times its factor."""
         sums = np.ascontiguousarray(self._sums.transpose(2, 0, 1)) * factors + 0.0
         sums = sums.reshape(-1, self._arms, *sums.shape[1:])
-        return Table(self.periods, sums[: len(self.periods)]), Table(self.buckets, sums[len(self.periods) :])
+        return KeyedSums(self.periods, sums[: len(self.periods)]), KeyedSums(
+            self.buckets, sums[len(self.periods) :]
+        )
 
 
 class ExperimentObserver(ListObserver[ArmSums]):
@@ -100,7 +110,7 @@ class ExperimentObserver(ListObserver[ArmSums]):
                 arm, values = _winners(searches, [Tag(kind, name, team) for team in arms], arm)
             else:
                 values = measured = measured or list(self._measure(scored))
-            tally = _Tally(arm, len(arms), seconds, buckets, len(columns))
+            tally = _BatchSums(arm, len(arms), seconds, buckets, len(columns))
             for each in values:
                 tally.add(each)
             crowded = len(arms) < len(present)

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.base.arrays import Floats
-from monitor.features.experiments.arms import ArmSums, Table
+from monitor.features.experiments.arms import ArmSums, KeyedSums
 from monitor.features.experiments.compared import Compared
 from monitor.measures.top import share
 from monitor.measures.unlisted import (
@@ -28,7 +28,9 @@ def made_fair(sums: ArmSums, compared: Sequence[Compared]) -> ArmSums:
     """Without COLUMNS, and in each variant without the unclicked searches that match the unranked ones."""
     own = len(sums.columns) - len(COLUMNS)
     periods, buckets = (_kinds(table.sums[..., own:]) for table in (sums.by_period, sums.by_bucket))
-    by_period, by_bucket = (Table(keys, cells[..., :own]) for keys, cells in (sums.by_period, sums.by_bucket))
+    by_period, by_bucket = (
+        KeyedSums(keys, cells[..., :own]) for keys, cells in (sums.by_period, sums.by_bucket)
+    )
     whole = buckets.sum(axis=1, keepdims=True)
     if whole[UNPLACED].any():
         # The share is itself uncertain. A bucket with more than its part of the unranked searches takes the
@@ -46,7 +48,7 @@ def _kinds(cells: Floats) -> Floats:
     return cells.transpose(3, 2, 0, 1).reshape(len(KINDS), *cells.shape[:2])
 
 
-def _without(table: Table, kinds: Floats, gone: Floats, compared: Sequence[Compared]) -> Table:
+def _without(table: KeyedSums, kinds: Floats, gone: Floats, compared: Sequence[Compared]) -> KeyedSums:
     cells, ranked = table.sums.copy(), kinds[[EMPTY, LISTED, UNCLICKED, PLACED]].sum(axis=0)
     for column, (measure, basis, _) in enumerate(compared, 1):
         if basis == "clicks" and measure.kind == "ranked" and not np.isnan(value := unclicked_value(measure)):
@@ -54,4 +56,4 @@ def _without(table: Table, kinds: Floats, gone: Floats, compared: Sequence[Compa
             part = np.where(ranked > 0, np.minimum(share(cells[:, :, 0, column], ranked), 1), 1)
             cells[..., column] -= (gone * part)[..., None] * [1, value]
             cells[..., column] *= (cells[:, :, 0, column].sum(axis=0) >= 0.5)[:, None]
-    return Table(table.keys, cells)
+    return KeyedSums(table.keys, cells)

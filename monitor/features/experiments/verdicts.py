@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from math import isfinite
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from monitor.base.arrays import Floats, Ints
 from monitor.base.times import DAY, SECOND
+from monitor.core.scoring.layout import Record
 from monitor.features.experiments.arms import ArmSums
 from monitor.features.experiments.compared import Compared
 from monitor.features.experiments.sequential import (
@@ -22,8 +23,6 @@ from monitor.features.experiments.sequential import (
 )
 from monitor.features.experiments.unlisted import made_fair
 from monitor.features.experiments.wording import amount, between, overall
-
-Record = dict[str, Any]
 
 KINDS = {"experiment": "ab", "interleaving": "interleaving"}
 PREFERENCE = "Preference"

@@ -6,52 +6,46 @@ from typing import Any
 
 import msgspec
 
-from monitor.base.bounds import Bounds
 from monitor.base.stored import pack, unpack
-from monitor.core.scoring.layout import Layout
 from monitor.core.scoring.slices import bucket_length
 from monitor.core.windows.buckets import Buckets
 from monitor.events.tags import NONE, OTHER
 from monitor.features.findings import events, setup, spellings
-from monitor.features.findings.evidence import SILENT, TWINS, WARNING, Evidence
-from monitor.features.findings.judged_segments import Sightings
-from monitor.features.findings.observer import NAME, JudgmentUse, Symptoms
+from monitor.features.findings.evidence import SILENT, SPELLINGS, WARNING, Evidence
+from monitor.features.findings.judged_segments import JudgedSegments
+from monitor.features.findings.observer import NAME, FindingsPart, JudgmentUse
 from monitor.features.findings.result_ids import latest_pairs
 from monitor.features.findings.rules import rule_shares
-from monitor.features.port import Analysis, View
+from monitor.features.port import Analysis, ReporterContext, View
 from monitor.ledger.entry import Entry
-from monitor.settings import Settings
 from monitor.settings.core import ALL, Window
 
 
 class _State(msgspec.Struct):
     counts: Buckets[dict[str, int]]
     judgment_use: dict[str, JudgmentUse]  # per worker
-    twin_ids: list[tuple[str, str]] = []
-    judged_segments: Sightings = msgspec.field(default_factory=Sightings)
+    spelling_pairs: list[tuple[str, str]] = []
+    judged_segments: JudgedSegments = msgspec.field(default_factory=JudgedSegments)
 
 
 class Findings(Analysis):
     name = NAME
 
-    def __init__(self, settings: Settings, bounds: Bounds) -> None:
-        self._settings, self._whole_log = settings, bounds.whole_log
-        self._windows = bounds.windows
-        self._layout = Layout(settings.measure, settings.collection_size)
+    def __init__(self, context: ReporterContext) -> None:
+        self._settings, self._layout = context.settings, context.layout
+        self._windows, self._whole_log = context.bounds.windows, context.bounds.whole_log
         self._state = _State(Buckets[dict[str, int]]({}, {}).keep_to(self._windows), {})
 
     def fold(self, entry: Entry, view: View) -> None:
         counts, buckets = dict(entry.counts), self._state.counts
         if NAME in entry.parts:
-            symptoms = unpack(entry.parts[NAME], Symptoms)
-            counts |= {
-                f"{SILENT}/{name}": count for name, count in symptoms.silent._asdict().items() if count
-            }
-            twins = symptoms.twins
-            counts |= {f"{TWINS}/looked_at": twins.looked_at, f"{TWINS}/found": twins.found}
-            self._state.twin_ids = latest_pairs(self._state.twin_ids, twins.pairs)
-            self._state.judged_segments.add(symptoms.sightings)
-            self._state.judgment_use[entry.share] = symptoms.judgment_use
+            part = unpack(entry.parts[NAME], FindingsPart)
+            counts |= {f"{SILENT}/{name}": count for name, count in part.silent._asdict().items() if count}
+            checked = part.spellings
+            counts |= {f"{SPELLINGS}/looked_at": checked.looked_at, f"{SPELLINGS}/found": checked.found}
+            self._state.spelling_pairs = latest_pairs(self._state.spelling_pairs, checked.pairs)
+            self._state.judged_segments.add(part.judged_segments)
+            self._state.judgment_use[entry.share] = part.judgment_use
         _add(buckets.total, counts)
         # What has no time of its own, such as a malformed record, counts at the windows' end.
         untimed = Counter(counts)
@@ -82,7 +76,7 @@ class Findings(Analysis):
             segments=sum(
                 dimension != ALL and value not in (NONE, OTHER) for dimension, value in view.segments
             ),
-            twin_ids=self._state.twin_ids,
+            spelling_pairs=self._state.spelling_pairs,
             judged_segments=self._state.judged_segments,
             past_collection=self._layout.too_large_for_collection(sums[:1]),
         )

@@ -9,12 +9,11 @@ from monitor.base.counts import DELAY, DELAY_SECONDS, NOTED, READ
 from monitor.base.times import SECOND, format_duration
 from monitor.core.scoring.layout import Record
 from monitor.core.windows.segments import Segment
-from monitor.features.findings.judged_segments import Sightings
+from monitor.features.findings.judged_segments import JudgedSegments
 from monitor.features.findings.observer import JudgmentUse
 from monitor.settings import Settings
 
-SILENT = "silent"  # the family of counts that `Silent` adds to
-TWINS = "twins"  # and that of `Twins`
+SILENT, SPELLINGS = "silent", "spellings"  # the families of counts that `Silent` and `Spellings` add to
 WARNING = "warning"  # it changes how the numbers should be read
 NOTE = "note"
 
@@ -33,13 +32,12 @@ class Evidence:
     whole_log: bool  # no more events will come
     windowed: bool
     judgment_use: JudgmentUse | None
-    searches_in: dict[
-        Segment, int
-    ]  # all traffic, each `__none__` and `__other__`, and those alike but for case
+    # Of all traffic, each `__none__` and `__other__`, and the segments that are alike but for case.
+    searches_in: dict[Segment, int]
     segments: int  # how many are kept
     past_collection: int  # searches whose own counts exceed the collection's size
-    twin_ids: list[tuple[str, str]]
-    judged_segments: Sightings
+    spelling_pairs: list[tuple[str, str]]
+    judged_segments: JudgedSegments
 
     def noted(self, name: str) -> int:
         return self.counts[f"{NOTED}/{name}"]

@@ -9,21 +9,21 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 
-from monitor.core.scoring.ragged import spread
+from monitor.core.scoring.ragged import spans
 from monitor.core.scoring.scored import Scored
 from monitor.events.tags import Tag, nfkc
 from monitor.judgments.rows import Names
 from monitor.settings import Settings
 
 
-class Sightings(msgspec.Struct, array_like=True):
+class JudgedSegments(msgspec.Struct, array_like=True):
     """Values go by their tag's word, and are named as key=value. A worker sends only what is new."""
 
     in_files: dict[int, str] | None = None  # all of them, when the files were read
     in_events: dict[int, str] = {}
     seen: set[int] = set()
 
-    def add(self, other: "Sightings") -> None:
+    def add(self, other: "JudgedSegments") -> None:
         self.in_events |= other.in_events
         self.seen |= other.seen
         if other.in_files is not None:
@@ -39,7 +39,7 @@ class SegmentWatcher:
         self._files: Names | None = None
         self._events = 0  # how many of the events' values were sent
         self._any_tags = self._seen = self._unseen = np.empty(0, np.int64)
-        self._unsent = Sightings()
+        self._unsent = JudgedSegments()
 
     def observe(self, scored: Scored) -> None:
         judgments, unsent = scored.judgments, self._unsent
@@ -54,15 +54,15 @@ class SegmentWatcher:
             self._any_tags = judgments.scopes.any_tags
             self._unseen = np.setdiff1d(self._any_tags, self._seen, assume_unique=True)
         if len(self._unseen):
-            owner, nth = spread(scored.searches.rows["tags"])
-            tags = scored.searches.words[scored.searches.rows["tags_at"][owner] + nth - 1]
+            rows = scored.searches.rows
+            tags = scored.searches.words[spans(rows["tags_at"], rows["tags"])]
             found = np.unique(tags[np.isin(tags, self._unseen)])
             self._seen = np.append(self._seen, found)
             self._unseen = np.setdiff1d(self._unseen, found, assume_unique=True)
             unsent.seen.update(found.tolist())
 
-    def drain(self) -> Sightings:
-        unsent, self._unsent = self._unsent, Sightings()
+    def drain(self) -> JudgedSegments:
+        unsent, self._unsent = self._unsent, JudgedSegments()
         return unsent
 
     def _discreetly(self, tag: Tag) -> str:

@@ -5,16 +5,16 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from monitor.base.arrays import Ints, Rows
+from monitor.base.arrays import Ints, Row, Rows
 from monitor.base.hashing import prefetch
-from monitor.base.jit import kernel
+from monitor.base.jit import kernel, step
 from monitor.base.stored import pack
 from monitor.base.tables import LOOK_AHEAD
 from monitor.base.times import MINUTE
 from monitor.core.scoring.judgments import Judgments, Table
 from monitor.core.scoring.scored import Forgetful, Scored
-from monitor.features.findings.judged_segments import SegmentWatcher, Sightings
-from monitor.features.findings.result_ids import TwinFinder, Twins
+from monitor.features.findings.judged_segments import JudgedSegments, SegmentWatcher
+from monitor.features.findings.result_ids import SpellingChecker, Spellings
 from monitor.features.port import WorkerContext
 
 NAME = "findings"
@@ -42,20 +42,22 @@ class JudgmentUse(NamedTuple):
     searches: int = 0  # since the start, or since the files were read
 
 
-class Symptoms(msgspec.Struct, array_like=True):
+class FindingsPart(msgspec.Struct, array_like=True):
+    """What a worker puts into one ledger entry."""
+
     silent: Silent
     judgment_use: JudgmentUse
-    twins: Twins = msgspec.field(default_factory=Twins)
-    sightings: Sightings = msgspec.field(default_factory=Sightings)
+    spellings: Spellings = msgspec.field(default_factory=Spellings)
+    judged_segments: JudgedSegments = msgspec.field(default_factory=JudgedSegments)
 
 
-class SymptomsObserver(Forgetful):
+class FindingsObserver(Forgetful):
     """Of users it passes on only counts, so not even the hash of a user is stored."""
 
     name = NAME
 
     def __init__(self, context: WorkerContext) -> None:
-        self._twins = TwinFinder(None if context.bounds.whole_log else context.frequent)
+        self._spellings = SpellingChecker(None if context.bounds.whole_log else context.frequent)
         self._segments = SegmentWatcher(context.settings)
         self._users = np.zeros(_TRACKED_USERS, _USER)
         self._silent = np.zeros(len(Silent._fields), np.int64)
@@ -65,7 +67,7 @@ class SymptomsObserver(Forgetful):
 
     def observe(self, scored: Scored) -> None:
         _count_silent(scored.searches.rows, self._users, self._silent)
-        self._twins.observe(scored)
+        self._spellings.observe(scored)
         self._segments.observe(scored)
         self._judgments = scored.judgments
         if self._files is not scored.judgments.files:
@@ -80,7 +82,14 @@ class SymptomsObserver(Forgetful):
         silent = Silent(*self._silent.tolist())
         self._silent[:] = 0
         use = JudgmentUse(*judgments.matched(), searches)
-        return pack(Symptoms(silent, use, self._twins.drain(), self._segments.drain()))
+        return pack(FindingsPart(silent, use, self._spellings.drain(), self._segments.drain()))
+
+
+@step
+def _add_user(silent: Ints, user: Row, sign: int) -> None:
+    silent[0] += sign
+    silent[1] += sign * user.searches
+    silent[2] += sign * user.minutes
 
 
 @kernel
@@ -105,17 +114,9 @@ def _count_silent(searches: Rows, users: Rows, silent: Ints) -> None:
         if slot.searches == _CLICKED:
             continue
         if slot.searches >= SILENT_FROM:  # taken out, and put back below if still silent
-            silent[0], silent[1], silent[2] = (
-                silent[0] - 1,
-                silent[1] - slot.searches,
-                silent[2] - slot.minutes,
-            )
+            _add_user(silent, slot, -1)
         slot.searches = _CLICKED if search.clicks else slot.searches + 1
         slot.minutes += slot.minute != search.time // MINUTE
         slot.minute = search.time // MINUTE
         if slot.searches >= SILENT_FROM:
-            silent[0], silent[1], silent[2] = (
-                silent[0] + 1,
-                silent[1] + slot.searches,
-                silent[2] + slot.minutes,
-            )
+            _add_user(silent, slot, 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from monitor.core.scoring.layout import Record
 from monitor.core.windows.segments import Segment
-from monitor.features.findings.evidence import NEVER_WARN, TWINS, Check, Evidence
+from monitor.features.findings.evidence import NEVER_WARN, SPELLINGS, Check, Evidence
 
 _MOST_NAMED = 10
 
@@ -39,9 +39,9 @@ def _segments(seen: Evidence) -> Iterator[Record]:
 
 
 def _result_ids(seen: Evidence) -> Iterator[Record]:
-    names = _listed([f'"{doc}" and "{other}"' for doc, other in seen.twin_ids])
+    names = _listed([f'"{doc}" and "{other}"' for doc, other in seen.spelling_pairs])
     yield from seen.finding(
-        "ids_differ_in_case", seen.counts[f"{TWINS}/found"], seen.counts[f"{TWINS}/looked_at"],
+        "ids_differ_in_case", seen.counts[f"{SPELLINGS}/found"], seen.counts[f"{SPELLINGS}/looked_at"],
         "of the searches that were checked show a result whose id is also listed, clicked or judged in"
         " another letter case, and those are different documents" + (f": {names}." if names else "."),
         "If they are meant to be one document, use one spelling in results, clicks and judgments.",

@@ -60,9 +60,8 @@ def rescored(
     if not stale:
         return Rescored(added([]), added([]), 0, not_kept)
     # The stale lists come first, so the rows that have one get its number.
-    pair = distinct(row_hashes(np.concatenate([lists.keys[stale], rows.keys[:, : len(KEYS)]])))[1][
-        len(stale) :
-    ]
+    _, numbers = distinct(row_hashes(np.concatenate([lists.keys[stale], rows.keys[:, : len(KEYS)]])))
+    pair = numbers[len(stale) :]
     rows, pair = rows.part(pair < len(stale)), pair[pair < len(stale)]
     change, searches = _scores(after, layout) - _scores(before, layout), rows.sums[:, 0]
     for key, within in groups(rows.key(BOOKED)):

@@ -5,18 +5,18 @@ The sample of unjudged results is dropped. A query's next few searches replace i
 
 from monitor.base.stored import pack, unpack
 from monitor.features.queries import unjudged_observer
-from monitor.features.queries.worst import Lists
-from monitor.features.queries.worst_observer import NAME, Part
+from monitor.features.queries.worst import WorstLists
+from monitor.features.queries.worst_observer import NAME, WorstPart
 from monitor.ledger.disguise import withhold
 from monitor.ledger.migrations import Step, Steps
 
 
 def _part(data: bytes) -> bytes:
-    return pack(Part([], {}, {}, withheld=withhold(unpack(data, Part))))
+    return pack(WorstPart([], {}, {}, withheld=withhold(unpack(data, WorstPart))))
 
 
 def _dump(data: bytes) -> bytes:
-    return pack(Lists({}, {}, withheld=withhold(unpack(data, Lists))))
+    return pack(WorstLists({}, {}, withheld=withhold(unpack(data, WorstLists))))
 
 
 _DROPPED: dict[str, Step] = {unjudged_observer.NAME: lambda _: None}

@@ -9,6 +9,7 @@ import numpy as np
 from monitor.base.arrays import Floats, Hashes
 from monitor.base.bounds import UNLIMITED, Bounds
 from monitor.base.stored import pack, unpack
+from monitor.base.tables import distinct
 from monitor.core.scoring.layout import Record
 from monitor.core.scoring.lead import LEAD_MEASURES
 from monitor.core.windows.buckets import Buckets, by_bucket
@@ -21,8 +22,8 @@ from monitor.features.queries.worst_observer import (
     NAME,
     UNCLICKED,
     ZERO_RESULTS,
-    Part,
     Tally,
+    WorstPart,
 )
 from monitor.ledger.disguise import withheld, withhold
 from monitor.ledger.entry import Entry
@@ -53,13 +54,13 @@ class HeavyHitters(msgspec.Struct, array_like=True):
             self.queries, self.columns = self.queries[kept], columns[:, kept]
 
 
-class Lists(msgspec.Struct):
+class WorstLists(msgspec.Struct):
     lists: dict[str, Buckets[HeavyHitters]]
     texts: dict[int, bytes]
     most_texts: int = 0  # with more texts than this, those of forgotten queries are cleared out
     withheld: bytes = b""  # the ticket of the lists in format 1
 
-    def keep_to(self, windows: Sequence[int]) -> "Lists":
+    def keep_to(self, windows: Sequence[int]) -> "WorstLists":
         """Give it every one of LISTS, with exactly these windows."""
         for name in LISTS:
             self.lists.setdefault(name, Buckets(HeavyHitters(), {})).keep_to(windows)
@@ -71,7 +72,7 @@ class WorstQueries(Analysis):
 
     def __init__(self, bounds: Bounds) -> None:
         self._windows, self._most = bounds.windows, bounds.queries
-        self._state = Lists({}, {}).keep_to(self._windows)
+        self._state = WorstLists({}, {}).keep_to(self._windows)
         self._waiting: dict[str, list[Tally]] = {name: [] for name in LISTS}
 
     def fold(self, entry: Entry, view: View) -> None:
@@ -80,17 +81,14 @@ class WorstQueries(Analysis):
             buckets.expire(view.end)
         if NAME not in entry.parts:
             return
-        part = unpack(entry.parts[NAME], Part)
+        part = unpack(entry.parts[NAME], WorstPart)
         state.texts.update(part.texts)
         if old := withheld(part.withheld):
             self._withhold(old, view.end)
         self._release(part.texts)
-        for name, sent in part.tallies.items():
-            # An amendment brings no text, so it counts only for a query that is still known.
-            known = np.fromiter(map(state.texts.__contains__, sent.queries.tolist()), bool, len(sent.queries))
-            tally = Tally(*(column[known] for column in sent))
+        for name, tally in part.tallies.items():
             if self._most < UNLIMITED:
-                self._add(state.lists[name], tally, part.windows, view.end)
+                self._add(state.lists[name], self._with_text(tally), part.windows, view.end)
                 continue
             # Over files a list keeps every query. Adding only once as many are waiting keeps the work linear.
             self._waiting[name].append(tally)
@@ -129,7 +127,7 @@ class WorstQueries(Analysis):
         return pack(self._state)
 
     def load(self, data: bytes) -> None:
-        self._state = unpack(data, Lists).keep_to(self._windows)
+        self._state = unpack(data, WorstLists).keep_to(self._windows)
         if old := withheld(self._state.withheld):
             old.keep_to(self._windows)
 
@@ -137,6 +135,12 @@ class WorstQueries(Analysis):
         """The searches of each frequent query over a window, by the query's hash."""
         counted = self._sums("clicks", window, end)
         return dict(zip(counted.queries.tolist(), counted.columns[0].tolist(), strict=True))
+
+    def _with_text(self, tally: Tally) -> Tally:
+        """An amendment brings no text, so it counts only for a query that is still known."""
+        firsts, numbers = distinct(tally.queries)
+        known = np.fromiter(map(self._state.texts.__contains__, tally.queries[firsts].tolist()), bool)
+        return tally if known.all() else Tally(*(column[known[numbers]] for column in tally))
 
     def _sums(self, name: str, window: Window | None, end: int | None) -> HeavyHitters:
         """The sums of one of LISTS over a window or (None) in total."""
@@ -152,17 +156,15 @@ class WorstQueries(Analysis):
 
         def of_queries(name: str) -> Floats:
             sums = self._sums(name, window, end)
-            _, own, theirs = np.intersect1d(queries, sums.queries, assume_unique=True, return_indices=True)
-            columns = np.zeros((2, len(queries)))
-            columns[:, own] = np.maximum(sums.columns[:2, theirs], 0)
-            return columns
+            columns = np.hstack([np.zeros((2, len(queries))), np.maximum(sums.columns[:2], 0)])
+            return add_up(np.concatenate([queries, sums.queries]), columns)[1][:, : len(queries)]
 
         (clicked, placed), unclicked = of_queries(CLICKED), of_queries(UNCLICKED)[0]
         return unlisted.left_out_of_query(np.array([unclicked, placed, np.maximum(clicked - placed, 0)]))
 
-    def _withhold(self, part: Part, end: int | None) -> None:
+    def _withhold(self, part: WorstPart, end: int | None) -> None:
         if not (old := withheld(self._state.withheld)):
-            self._state.withheld = withhold(old := Lists({}, {}).keep_to(self._windows))
+            self._state.withheld = withhold(old := WorstLists({}, {}).keep_to(self._windows))
         old.texts.update(part.texts)
         for name, tally in part.tallies.items():
             self._add(old.lists[name], tally, part.windows, end)

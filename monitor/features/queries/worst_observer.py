@@ -28,7 +28,9 @@ ZERO_RESULTS = "zero_results"
 UNCLICKED, CLICKED = "unlisted_unclicked", "unlisted_clicked"
 _MAIN_LISTS = (*LEAD_MEASURES, ZERO_RESULTS)
 LISTS = (*_MAIN_LISTS, UNCLICKED, CLICKED)
-_HAS_LIST, _NO_CLICK, _HAS_CLICK = range(3)
+# Where some of LISTS stand among a query's sums. A search that has a list adds to neither of the last two.
+_ZERO_AT, _UNCLICKED_AT, _CLICKED_AT = (LISTS.index(name) for name in (ZERO_RESULTS, UNCLICKED, CLICKED))
+_HAS_LIST = 0
 LONGEST_TEXT = 300  # bytes
 
 _MOST_QUERIES = 1024  # of one list in one batch
@@ -63,7 +65,7 @@ class Tally(NamedTuple):
         return cls(*map(np.concatenate, zip(*tallies, strict=True)))
 
 
-class Part(msgspec.Struct):
+class WorstPart(msgspec.Struct):
     """What a worker puts into one ledger entry."""
 
     windows: list[int]  # the lengths of the windows that the slices are fine enough for
@@ -123,6 +125,7 @@ class WorstObserver(Forgetful):
         search = self._add_tallies(self._sum_up(scored, counted), _MOST_QUERIES)
         slot, query = counted.slot[search], counted.query[search]
         new = np.flatnonzero(self._named[slot] != query)
+        new = new[distinct(query[new])[0]]
         self._named[slot[new]] = query[new]
         self._texts.update(query_texts(scored.searches, search[new], LONGEST_TEXT + 1))
 
@@ -153,7 +156,7 @@ class WorstObserver(Forgetful):
         if not self._tallies:
             return None
         tallies = {name: Tally.joined(each) for name, each in self._tallies.items()}
-        part = Part(self._windows, tallies, self._texts)
+        part = WorstPart(self._windows, tallies, self._texts)
         self._tallies, self._texts = {}, {}
         if self._bounded:  # a bounded reporter forgets texts, so each part brings its own
             self._named[: self._frequent.used] = 0
@@ -176,14 +179,14 @@ def _add(sums: Floats, sign: int, judged: float, clicked: float, zero: bool) -> 
         if not np.isnan(value):
             sums[index, 0] += sign
             sums[index, 1] += sign * value
-    sums[2, 0] += sign * zero
+    sums[_ZERO_AT, 0] += sign * zero
 
 
 @step
 def _add_unlisted(sums: Floats, sign: int, unlisted: int, clicked: float) -> None:
     if unlisted != _HAS_LIST:
-        sums[2 + unlisted, 0] += sign
-        sums[2 + unlisted, 1] += sign * (unlisted == _HAS_CLICK and not np.isnan(clicked))
+        sums[unlisted, 0] += sign
+        sums[unlisted, 1] += sign * (unlisted == _CLICKED_AT and not np.isnan(clicked))
 
 
 @step
@@ -215,7 +218,7 @@ def _release(waiting: _Waiting, slot: int, search: int, pairs: _QuerySlices) -> 
         link, chain.length = row.older, chain.length - 1
     if chain.length:
         sums = pairs.sums[_pair(pairs, search, chain.query, ALWAYS)]
-        for index in range(3):
+        for index in range(len(chain.sums)):
             sums[index, 0] += chain.sums[index, 0]
             sums[index, 1] += chain.sums[index, 1]
     chain.query = chain.length = 0
@@ -235,7 +238,7 @@ def _tally(batch: _Batch, grain: int, oldest: int, waiting: _Waiting, pairs: _Qu
         start = ALWAYS if search.flags & FUTURE or search.time < oldest else search.time // grain * grain
         judged, clicked = batch.judged[index], batch.clicked[index]
         zero = search.flags & LISTED != 0 and search.results == 0
-        unlisted = _HAS_LIST if search.flags & LISTED else _HAS_CLICK if search.clicks else _NO_CLICK
+        unlisted = _HAS_LIST if search.flags & LISTED else _CLICKED_AT if search.clicks else _UNCLICKED_AT
         if counted.frequent[index]:
             sums = pairs.sums[_pair(pairs, index, query, start)]
             _add(sums, batch.sign, judged, clicked, zero)

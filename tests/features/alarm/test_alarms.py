@@ -9,9 +9,7 @@ from msgspec.structs import replace
 
 from monitor.base.errors import SettingError
 from monitor.base.stored import pack
-from monitor.features.alarm import examples as examples
-from monitor.features.alarm import queue
-from monitor.features.alarm import tracker as tracker
+from monitor.features.alarm import examples, losses, queue
 from monitor.features.alarm.episodes import Episode, trimmed
 from monitor.features.alarm.migration import FROM_FORMAT_1
 from monitor.ledger.migrations import rename
@@ -84,9 +82,9 @@ def test_an_alarm_is_dated_and_sized(incident):
 
 def test_the_queries_are_those_that_broke_with_their_lists_and_searches(incident, expected):
     alarm = next(each for each in expected["alarms"] if each["basis"] == "judgments")
-    losses = [each["loss"] for each in alarm["queries"]]
-    assert len(losses) == 10
-    assert losses == sorted(losses, reverse=True)
+    lost = [each["loss"] for each in alarm["queries"]]
+    assert len(lost) == 10
+    assert lost == sorted(lost, reverse=True)
     for culprit in alarm["queries"]:
         query = culprit["query"]
         hit = [e["search_id"] for e in incident if e.get("results") == usual(query)[::-1]]
@@ -179,7 +177,7 @@ def test_a_worker_that_stays_behind_does_not_fill_the_memory(monkeypatch):
 
 
 def test_small_bounds_keep_the_explanation(monkeypatch, incident, expected):
-    monkeypatch.setattr(tracker, "_SMALLEST_LOG", 64)
+    monkeypatch.setattr(losses, "_SMALLEST_LOG", 64)
     monkeypatch.setattr(examples, "_MOST_WORDS", 16_000)
     live = Live()
     report = stream(live, incident)
