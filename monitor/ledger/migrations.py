@@ -50,7 +50,7 @@ def rename(struct: Plain, **new_names: str) -> None:
 
 
 def _remembered_ids(data: bytes) -> bytes:
-    """Format 1 kept no records of a scored search, so its ids become closed ones (core/join/entries.py)."""
+    """Format 1 kept no records of a scored search, so its ids become closed ones (see `MemoryIndex`)."""
     old = decode(data)
     rows = unpack(pack(old["rows"]), np.ndarray)
     entries = np.empty(len(rows), [("second", "u4"), ("at", "u4")])

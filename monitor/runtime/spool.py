@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from monitor.base.arrays import Hashes, Ints, Rows
-from monitor.base.times import NEVER
+from monitor.base.times import DAY, NEVER
 from monitor.core.columns.batch import select
 from monitor.core.columns.rows import ROW
 
@@ -20,16 +21,20 @@ _SAMPLE_EVERY = 64
 _ID_ORDERS = 2**40
 
 
-def id_order(rows: Rows) -> Ints:
-    """Stands in for time where there is none: it is the same for all records of one search."""
-    order: Ints = rows["id"] >> 16 & _ID_ORDERS - 1
+def _times(rows: Rows) -> Ints:
+    return rows["time"].copy()
+
+
+def _id_order(rows: Rows) -> Ints:
+    """Stands in for time where there is none. It is the same for all records of a search, and before 1970."""
+    order: Ints = rows["id"] >> 16 | -_ID_ORDERS
     return order
 
 
 class _Piece(NamedTuple):
     """A batch of rows in the file, followed by the words that hold their lists and texts."""
 
-    first: int  # its earliest time, or its least `id_order`
+    first: int  # its earliest time, or its least `_id_order`
     last: int
     offset: int
     rows: int
@@ -41,13 +46,15 @@ class _Piece(NamedTuple):
 
 
 class Spool:
+    """Add rows, sort them one way, and read them `in_order`."""
+
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115 (see `close`)
         self._pieces: list[_Piece] = []
         self._sampled_times: list[Ints] = []
-        self._order: Callable[[Rows], Ints] = lambda rows: rows["time"].copy()
+        self._order: Callable[[Rows], Ints] = _times
+        self._due_offsets: dict[_Piece, int] = {}
         self.rows = 0
-        self._seen = 0  # the pieces that `in_order` or `peek` has given
 
     def add(self, rows: Rows, words: Hashes) -> None:
         if len(rows):
@@ -62,41 +69,44 @@ class Spool:
         times = np.concatenate(self._sampled_times)
         typical = np.concatenate([sampled[:-2] for sampled in self._sampled_times])
         low, high = np.quantile(typical, 0.02, method="higher"), np.quantile(typical, 0.98, method="lower")
-        reach = abs(high - low) + 7 * 86_400_000
+        reach = abs(high - low) + 7 * DAY
         times = times[(times >= min(low, high) - reach) & (times <= max(low, high) + reach)]
         return int(times.min()), int(times.max())
-
-    def order_by_id(self) -> None:
-        """From now on, `id_order` takes the place of each row's time."""
-        self._order = id_order
-        self._pieces = [piece._replace(first=0, last=_ID_ORDERS) for piece in self._pieces]
-
-    def as_added(self) -> Iterator[tuple[Rows, Hashes]]:
-        return map(self._read, self._pieces)
-
-    def in_order(self) -> Iterator[tuple[Rows, Hashes, int]]:
-        """Batches of rows and their words, each with the earliest time that a later batch can hold."""
-        if _most_at_once((piece.first, piece.last, piece.size) for piece in self._pieces) > _MOST_OVERLAP:
-            self._sort()
-        pieces = self._pieces = sorted(self._pieces)
-        for number, (piece, following) in enumerate(itertools.zip_longest(pieces, pieces[1:])):
-            self._seen = max(self._seen, number + 1)
-            yield *self._read(piece), following.first if following else NEVER
-
-    def peek(self, until: int) -> Iterator[Rows]:
-        """During `in_order`: the rows of the coming pieces that begin by then, each piece only once."""
-        while self._seen < len(self._pieces) and self._pieces[self._seen].first <= until:
-            self._seen += 1
-            yield self._read(self._pieces[self._seen - 1]._replace(words=0))[0]
 
     def most_rows_within(self, duration: int) -> int:
         """At least as many as lie in any stretch of time of this length."""
         return _most_at_once((piece.first - duration, piece.last, piece.rows) for piece in self._pieces)
 
+    def sort_by_time(self) -> None:
+        """Put the batches in the order of their first times. They may still overlap a little."""
+        if _most_at_once((piece.first, piece.last, piece.size) for piece in self._pieces) > _MOST_OVERLAP:
+            self._rewrite_sorted()
+        self._pieces.sort()
+
+    def sort_by_id(self) -> None:
+        self._order = _id_order
+        self._pieces = [piece._replace(first=-_ID_ORDERS, last=0) for piece in self._pieces]
+        self.sort_by_time()
+
+    def set_due_times(self, due_times: Callable[[Rows], Ints]) -> None:
+        """Ask for those of each batch, from the last to the first. Else a row is due at its own time."""
+        for piece in reversed(self._pieces):
+            self._due_offsets[piece] = self._append(due_times(self._array(piece.offset, piece.rows, ROW)))
+
+    def as_added(self) -> Iterator[tuple[Rows, Hashes]]:
+        return map(self._read, self._pieces)
+
+    def in_order(self) -> Iterator[tuple[Rows, Hashes, Ints, int]]:
+        """Batches: their rows, words and due times, and the earliest time that a later batch can hold."""
+        for piece, following in itertools.zip_longest(self._pieces, self._pieces[1:]):
+            (rows, words), offset = self._read(piece), self._due_offsets.get(piece)
+            due = self._order(rows) if offset is None else self._array(offset, piece.rows, np.int64)
+            yield rows, words, due, following.first if following else NEVER
+
     def close(self) -> None:
         self._file.close()
 
-    def _sort(self) -> None:
+    def _rewrite_sorted(self) -> None:
         """Rewrite the rows as sorted runs, in pieces so small that one piece of every run fits in memory."""
         runs: dict[int, list[_Piece]] = {}
         for piece in self._pieces:
@@ -115,16 +125,25 @@ class Spool:
                 self._pieces.append(self._write(*select(rows, words, order[start : start + size])))
 
     def _write(self, rows: Rows, words: Hashes) -> _Piece:
-        offset, times = self._file.seek(0, 2), self._order(rows)
-        self._file.write(rows.view(np.uint8).data)
-        self._file.write(words.data)
+        offset, times = self._append(rows), self._order(rows)
+        self._append(words)
         return _Piece(int(times.min()), int(times.max()), offset, len(rows), len(words))
 
     def _read(self, piece: _Piece) -> tuple[Rows, Hashes]:
-        data = np.empty(piece.size, np.uint8)
-        self._file.seek(piece.offset)
-        self._file.readinto(data.data)
-        return data[: piece.rows * ROW.itemsize].view(ROW), data[piece.rows * ROW.itemsize :].view(np.int64)
+        rows = self._array(piece.offset, piece.rows, ROW)
+        return rows, self._array(piece.offset + rows.nbytes, piece.words, np.int64)
+
+    def _append(self, array: Rows) -> int:
+        """Returns where it begins."""
+        offset = self._file.seek(0, 2)
+        self._file.write(array.view(np.uint8).data)
+        return offset
+
+    def _array(self, offset: int, count: int, dtype: DTypeLike) -> Rows:
+        array = np.empty(count, dtype)
+        self._file.seek(offset)
+        self._file.readinto(array.view(np.uint8).data)
+        return array
 
 
 def _most_at_once(spans: Iterable[tuple[int, int, int]]) -> int:

@@ -13,7 +13,7 @@ from monitor.base.jit import kernel
 from monitor.core.join.user_history import past_queries
 from monitor.features.alarm import examples, losses
 from monitor.formats.columnar.lists import json_lists
-from monitor.runtime import offline
+from monitor.runtime import whole_log
 from tests.properties.agreement import run_report, schedule_of, settings_of, write
 from tests.support import alarm, both_ways
 from tests.support.core import Live, decode, search
@@ -28,7 +28,7 @@ def compare_every_call(monkeypatch):
 
 
 def test_every_kernel_agrees_in_every_call(tmp_path, monkeypatch):
-    monkeypatch.setattr(offline, "ROUND_RECORDS", 100)  # these bring on what only a long log does
+    monkeypatch.setattr(whole_log, "ROUND_RECORDS", 100)  # these bring on what only a long log does
     monkeypatch.setattr(examples, "_MOST_BLOCKS", 1)
     monkeypatch.setattr(losses, "_SMALLEST_LOG", 100)
     for seed in range(2):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.base.arrays import Bools, Bytes, Hashes, Ints, Row, Rows
-from monitor.base.hashing import hash_bytes, prefetch
+from monitor.base.hashing import hash_bytes
 from monitor.base.jit import kernel, step
-from monitor.base.tables import END, LOOK_AHEAD, SORTABLE, fetch_chains
+from monitor.base.tables import END, SORTABLE, fetch_chains
 from monitor.base.times import ALWAYS
 from monitor.core.columns.rows import (
     CLICK,
@@ -26,7 +26,7 @@ from monitor.core.columns.rows import (
 )
 from monitor.core.join import outcomes
 from monitor.core.join.feedback import write_clicks, write_judgments
-from monitor.core.join.groups import Groups, list_digest, repeats
+from monitor.core.join.groups import Groups, fetch_members, list_digest, repeats
 from monitor.core.join.lists import (
     NO_ROW,
     choose_first_page,
@@ -35,7 +35,7 @@ from monitor.core.join.lists import (
     write_list,
     write_tags,
 )
-from monitor.core.join.outcomes import Tally, fate_of
+from monitor.core.join.outcomes import OutcomeCounts, fate_of
 from monitor.core.join.pending import REMEMBERED, Store, settle
 from monitor.core.join.rules import Rules
 from monitor.core.join.searches import GRADE, JOINED_SEARCH, OVER_CAP, PRIVATE_QUERY, SUPERSEDED, TYPED_ON
@@ -72,20 +72,18 @@ class _Out(NamedTuple):
 
 def assemble(
     store: Store, history: Store, rules: Rules, groups: Groups, word_count: int, grain: int
-) -> tuple[Joined, Tally]:
+) -> tuple[Joined, OutcomeCounts]:
     """`history` holds the searches of every user: `store` itself, unless workers share the traffic."""
     words, count, members = np.empty(word_count + 1, np.int64), len(groups.groups), len(groups.members)
     searches, grades = np.zeros(count, JOINED_SEARCH), np.empty(members, GRADE)
-    out = _Out(
-        searches, words, words.view(np.uint8), grades, np.empty(members, bool), np.empty(members, np.int64)
-    )
+    matters, lingering = np.empty(members, bool), np.empty(members, np.int64)
+    out = _Out(searches, words, words.view(np.uint8), grades, matters, lingering)
     largest = int((groups.groups["stop"] - groups.groups["start"]).max(initial=0))
     fates, scratch = np.empty(largest, np.int64), np.empty(largest, SORTABLE)
-    tally = Tally.sized(count + members, grain)
-    staying = _assemble(store, history, store is history, rules, groups, out, fates, scratch, tally)
-    return Joined(
-        searches, words, grades, store, *groups[:2], out.matters, out.lingering[:staying], rules.doc_shift
-    ), tally
+    counts = OutcomeCounts.sized(count + members, grain)
+    stay = _assemble(store, history, store is history, rules, groups, out, fates, scratch, counts)
+    joined = Joined(searches, words, grades, store, *groups[:2], matters, lingering[:stay], rules.doc_shift)
+    return joined, counts
 
 
 @step
@@ -123,9 +121,8 @@ def _note_reused_ids(store: Store, rules: Rules, records: Rows, query: int, sear
     for at in range(len(records)):
         row = store.rows[records[at].item]
         if fates[at] == outcomes.DUPLICATE and opens_search(row):
-            other_query = (
-                row.query_bytes and query != NO_ROW and not same_query(store, store.rows[query], row)
-            )
+            has_both = row.query_bytes and query != NO_ROW
+            other_query = has_both and not same_query(store, store.rows[query], row)
             if other_query or (row.results and search.first_page not in (0, list_digest(store, row, rules))):
                 fates[at] |= outcomes.ID_REUSED
 
@@ -168,20 +165,12 @@ def _apply_user_rules(store: Store, history: Store, rules: Rules, query: int, se
 @step
 def _outcome(row: Row, fate: int, search: Row, amends: bool) -> int:
     if search.flags & EXCLUDED:
-        return outcomes.BARRED
+        return outcomes.OF_EXCLUDED
     if search.flags & SUPERSEDED and fate_of(fate) == outcomes.USED:
         return outcomes.KEYSTROKE
     if row.place == REMEMBERED:
         return fate & ~outcomes.MISSED_HOLD
     return fate | (amends and row.kind == CLICK and fate_of(fate) == outcomes.USED) * outcomes.MISSED_HOLD
-
-
-@step
-def _fetch_ahead(store: Store, history: Store, groups: Groups, number: int) -> None:
-    soon = groups.groups[min(number + LOOK_AHEAD, len(groups.groups) - 1)]
-    for member in (np.int64(soon.start), (soon.start + soon.stop) // 2, soon.stop - 1):
-        prefetch(store.rows, groups.members[member].item)
-    fetch_chains(history.by_typist, history.rows, groups.typists, number)
 
 
 @kernel
@@ -194,12 +183,13 @@ def _assemble(
     out: _Out,
     fates: Ints,
     scratch: Rows,
-    tally: Tally,
+    counts: OutcomeCounts,
 ) -> int:
-    """Returns the number of lingering rows."""
+    """Returns the number of lingering rows. `fates` holds the outcomes of one group's members."""
     word = grade = staying = 0
     for number in range(len(out.searches)):
-        _fetch_ahead(store, history, groups, number)
+        fetch_members(store, groups, number)
+        fetch_chains(history.by_user_span, history.rows, groups.keystroke_keys, number)
         group, search = groups.groups[number], out.searches[number]
         members, split = groups.members[group.start : group.stop], group.others_at - group.start
         records, others, other_fates = members[:split], members[split:], fates[split:]
@@ -237,10 +227,10 @@ def _assemble(
         lingers = not amends and _apply_user_rules(store, history, rules, query, search) and own_history
         if search.flags & (TYPED_ON | EXCLUDED) == TYPED_ON and search.clicks == 0:
             search.flags |= SUPERSEDED
-        outcomes.count(tally, search.time, outcomes.of_search(search))
+        outcomes.count(counts, search.time, outcomes.of_search(search))
         for at in range(len(members)):
             row = store.rows[members[at].item]
-            outcomes.count(tally, search.time, _outcome(row, fates[at], search, amends))
+            outcomes.count(counts, search.time, _outcome(row, fates[at], search, amends))
             matters[at] &= row.kind != IMPRESSION or not has_own_list
             if not amends and settle(store, members[at].item, lingers, rules):
                 out.lingering[staying] = members[at].item

@@ -23,7 +23,7 @@ _AT_ITS_TIME = 0  # in place of a due time that is just the record's time plus t
 # A run is pending records of one partition at evenly spaced offsets, with the same due time. Live traffic
 # makes few runs, however much is pending.
 _RUN_FIELDS = ("origin", "place", "step", "count", "due", "past_query")
-RUN = np.dtype([(name, "i8") for name in _RUN_FIELDS])
+_RUN = np.dtype([(name, "i8") for name in _RUN_FIELDS])
 
 
 class _Stored(msgspec.Struct):
@@ -50,11 +50,8 @@ class _Partition:
         if first < len(self.places):
             first += int(counts.argmax())
         self.awaited, self.places = self.awaited[first:], self.places[first:]
-        if not len(self.places):
-            self.awaited, self.places = (
-                self.awaited.copy(),
-                self.places.copy(),
-            )  # frees what they were views of
+        if not len(self.places):  # free what they are views of
+            self.awaited, self.places = self.awaited.copy(), self.places.copy()
 
 
 class Checkpoint:
@@ -97,20 +94,15 @@ class Checkpoint:
         partition, places = self._partition(name), rows["place"]
         found = np.searchsorted(partition.places, places)
         chosen = np.flatnonzero(found < len(partition.places))
-        chosen = chosen[
-            (partition.places[found[chosen]] == places[chosen])
-            & (partition.awaited["count"][found[chosen]] > 0)
-        ]
-        rows, words = select(rows, words, chosen)
-        awaited = partition.awaited[found[chosen]]
+        found = found[chosen]
+        is_awaited = (partition.places[found] == places[chosen]) & (partition.awaited["count"][found] > 0)
+        rows, words = select(rows, words, chosen[is_awaited])
+        awaited = partition.awaited[found[is_awaited]]
         rows["kind"][awaited["past_query"] == 1] = PAST_QUERY
-        partition.awaited["count"][found[chosen]] = 0
+        partition.awaited["count"][found[is_awaited]] = 0
         partition.drop_settled()
-        return (
-            rows,
-            words,
-            np.where(awaited["due"] == _AT_ITS_TIME, rows["time"] + self._hold, awaited["due"]),
-        )
+        due = np.where(awaited["due"] == _AT_ITS_TIME, rows["time"] + self._hold, awaited["due"])
+        return rows, words, due
 
     def give_up(self, name: str, before: int) -> int:
         """Stop waiting for the records before an offset. Returns how many were lost."""
@@ -128,9 +120,9 @@ class Checkpoint:
         partition.read = offset
 
     def changes(self, store: Store) -> Changes:
-        runs = np.empty(1024, RUN)
+        runs = np.empty(1024, _RUN)
         while (count := _find_runs(store, self._hold, runs)) > len(runs):
-            runs = np.empty(count, RUN)
+            runs = np.empty(count, _RUN)
         awaited = (p.awaited[p.awaited["count"] > 0] for p in self._partitions.values() if len(p.places))
         runs = np.concatenate([runs[:count], *awaited])
         self.resume_offsets = self._resume_offsets(runs)
@@ -145,7 +137,7 @@ class Checkpoint:
 
     def _partition(self, name: str) -> _Partition:
         if name not in self._partitions:
-            self._partitions[name] = _Partition(len(self._partitions), 0, np.empty(0, RUN))
+            self._partitions[name] = _Partition(len(self._partitions), 0, np.empty(0, _RUN))
         return self._partitions[name]
 
 
@@ -160,14 +152,11 @@ def _shrink(read: dict[str, int], runs: Rows) -> bytes:
 
 def _expand(data: bytes | None) -> tuple[dict[str, int], Rows]:
     if data is None:
-        return {}, np.empty(0, RUN)
+        return {}, np.empty(0, _RUN)
     stored = unpack(data, _Stored)
-    columns = (
-        np.frombuffer(zstandard.decompress(stored.runs), np.int64)
-        .reshape(len(_RUN_FIELDS), -1)
-        .cumsum(axis=1)
-    )
-    return stored.read, np.ascontiguousarray(columns.T).reshape(-1).view(RUN)
+    differences = np.frombuffer(zstandard.decompress(stored.runs), np.int64)
+    columns = differences.reshape(len(_RUN_FIELDS), -1).cumsum(axis=1)
+    return stored.read, np.ascontiguousarray(columns.T).reshape(-1).view(_RUN)
 
 
 @kernel

@@ -16,17 +16,15 @@ from monitor.sources.port import Progress
 
 CLOCK_SKEW = 30 * SECOND  # by which two clocks may differ without either being wrong
 
-_RECENT = (
-    7  # a partition's time is the median of this many last timestamps, which three wild ones cannot move
-)
-_ENOUGH_TO_LEAD = 3  # timestamps
+# A partition's time is the median of this many last timestamps, which three wild ones cannot move.
+_RECENT = 7
+_ENOUGH_TO_LEAD = 3  # a partition needs so many timestamps to move stream time, once that has started
 # Producers fill partitions unevenly, so one that is read to its end holds the stream for this long.
 _SETTLING = SECOND
-_LONGEST_TICK = 2 * SECOND
+_LONGEST_TICK = 2 * SECOND  # after a longer one, a partition with unread records is not keeping up
 _LONGEST_PAUSE = SECOND  # then a partition gets a turn, however far ahead it is
-_UNUSED_RUN = (
-    10_000  # a partition whose last so many records were of no use, as page views are, holds nobody up
-)
+# A partition whose last so many records were of no use, as page views are, holds nobody up.
+_UNUSED_RUN = 10_000
 
 
 class BatchTimes(NamedTuple):
@@ -75,12 +73,12 @@ class Clock:
     def _forget(self) -> None:
         self._partitions: dict[str, _Partition] = {}
         self._behind: list[str] = []  # those with unread records that matter
-        self._newest, self._quiet_since = ALWAYS, NEVER  # the latter in idle time; NEVER just after a record
+        self._newest = ALWAYS  # of all timestamps
+        self._quiet_since = NEVER  # in idle time; NEVER just after a record
         self._last_tick: int | None = None
         self._read_at = ALWAYS
-        self._leads: deque[tuple[int, int]] = (
-            deque()
-        )  # when records were last read, and the newest partition's time
+        # Pairs of when records were last read, and the newest partition's time then.
+        self._leads: deque[tuple[int, int]] = deque()
 
     def observe(self, name: str, times: BatchTimes, now: int) -> None:
         partition = self._partitions.setdefault(name, _Partition())
@@ -96,10 +94,7 @@ class Clock:
         self._has_rows = True
 
     def set_back(self, now: int) -> int:
-        """Follow a wall clock that has gone back.
-
-        Returns by how much stream time had to, which is mostly 0.
-        """
+        """Follow a wall clock that has gone back. Returns how far stream time went back, mostly 0."""
         excess = 0 if self.time is None else self.time - now
         if max(excess, self._read_at - now) <= CLOCK_SKEW:
             return 0
@@ -117,8 +112,7 @@ class Clock:
                 partition.useful_at = position
             if position < end and position - partition.useful_at < _UNUSED_RUN:
                 self._behind.append(name)
-                # Under steady traffic a partition is never quite at its end, only where it ended a moment
-                # ago.
+                # Under steady traffic a partition only ever gets to where it ended a moment ago.
                 last_end = NEVER if partition.last_end is None else partition.last_end
                 keeps_up &= elapsed <= _LONGEST_TICK and position >= last_end
             partition.last_end = end

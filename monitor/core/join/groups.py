@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.base.arrays import Hashes, Row, Rows
-from monitor.base.hashing import float_bits, mix
-from monitor.base.jit import step
-from monitor.base.tables import put, sort_span
+from monitor.base.hashing import float_bits, mix, prefetch
+from monitor.base.jit import prefetching, step
+from monitor.base.tables import LOOK_AHEAD, put, sort_span
 from monitor.base.times import NEVER
 from monitor.core.columns.rows import FUTURE, SEARCH, opens_search, sample_at, word_count
 from monitor.core.join.pending import REMEMBERED, Store
@@ -18,6 +18,7 @@ MOST_WORDS = 2**21  # per round, so that long lists do not multiply the memory
 GROUP = np.dtype(
     [
         ("time", "i8"),
+        ("due", "i8"),  # for a first score, when its hold ended
         ("entry", "i8"),  # the remembered search that it amends, or END
         # For an amendment, what the rules about users decided at the first score.
         ("typed_since", "i8"),
@@ -38,7 +39,15 @@ _REST_BITS = 16
 class Groups(NamedTuple):
     groups: Rows  # GROUP
     members: Rows  # SORTABLE: the item is a row of the store
-    typists: Hashes  # per group, the key of its first record in `by_typist`
+    keystroke_keys: Hashes  # per group, the key of its first record in `by_user_span`
+
+
+@prefetching
+def fetch_members(store: Store, groups: Groups, number: int) -> None:
+    """Prefetch some rows of a group that soon follows this one."""
+    soon = groups.groups[min(number + LOOK_AHEAD, len(groups.groups) - 1)]
+    for member in (np.int64(soon.start), (soon.start + soon.stop) // 2, soon.stop - 1):
+        prefetch(store.rows, groups.members[member].item)
 
 
 @step
@@ -52,6 +61,7 @@ def list_digest(store: Store, row: Row, rules: Rules) -> int:
 
 @step
 def _content_key(store: Store, row: Row, rules: Rules) -> int:
+    """Orders the records of one moment: whole searches before halves, then by a hash of their content."""
     if row.kind <= SEARCH:
         known = mix(list_digest(store, row, rules), 2 * (row.subject != 0) + (row.query_bytes != 0))
     else:
@@ -107,7 +117,7 @@ def fill_group(
 ) -> int:
     """`opened` is the time of the search's first page. Returns the most words that the search can take."""
     group.time, group.start, group.others_at, group.stop, group.kinds = opened, start, start, stop, 0
-    words = reach = 0
+    words = length = 0
     for at in range(start, stop):
         row = store.rows[members[at].item]
         if row.kind <= SEARCH:
@@ -115,5 +125,5 @@ def fill_group(
             if row.time >= opened - rules.feedback_window:  # a later page may be dated before the first
                 group.time = min(group.time, row.time)
         group.kinds |= 1 << row.kind
-        words, reach = words + word_count(row), max(reach, row.rank + row.results + 1)
-    return words + 2 * reach
+        words, length = words + word_count(row), max(length, row.rank + row.results + 1)
+    return words + 2 * length

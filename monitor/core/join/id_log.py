@@ -21,6 +21,7 @@ _ROOM = 1.125  # what is kept, times this, is the room that is made when the arr
 _MOST_RESERVED_BYTES = 2**30  # of address space per array, so that it grows without a copy
 _ROWS_PER_BUCKET = 2
 _ROWS_PER_LIVE_ROW = 3  # removed rows keep their place until they are the oldest, up to this many in all
+# Appends are merged into one span while it is short, in time and in rows.
 _SPANS_PER_LIFETIME, _SMALL_SPAN = 1000, 4096
 
 
@@ -33,7 +34,9 @@ class IdIndex(NamedTuple):
     first: int  # the rows before it are forgotten
 
 
-class Limits(NamedTuple):
+class Retention(NamedTuple):
+    """For how long rows are kept, and how many rows and words at most."""
+
     lifetime: int
     rows: int
     words: int
@@ -65,8 +68,8 @@ class _Chunk(msgspec.Struct):
 class IdLog:
     """Each row may refer to `words`, by a position that stays the same when old words are dropped."""
 
-    def __init__(self, name: str, row: np.dtype[Any], word: type, limits: Limits) -> None:
-        self._prefix, self._limits = f"{name}/", limits
+    def __init__(self, name: str, row: np.dtype[Any], word: type, limits: Retention) -> None:
+        self._prefix, self._retention = f"{name}/", limits
         self.rows: Rows = np.empty(0, row)
         self.words: Rows = np.empty(0, word)
         self._ids: Hashes = np.empty(0, np.int64)
@@ -75,12 +78,11 @@ class IdLog:
         self._row_base = self.word_base = 0  # the positions of rows[0] and words[0]
         self.next_word = 0
         self._spans: deque[_Span] = deque()
-        # In a service a row is old only by the wall clock too: a backlog's stream time passes a day in
-        # seconds.
+        # In a service a row must be old by the wall clock too: in a backlog, a day passes in seconds.
         self.wall_time: int | None = None
         self.crowded_out_at: int | None = None  # when the last row that had to make room was appended
         self._chunks: deque[tuple[int, int, int]] = deque()  # those stored: number, last row, last word
-        self._stored_until = (0, 0, 0)
+        self._stored_until = (0, 0, 0)  # the same of the last chunk ever stored
         self._unstored_first_word = UNLIMITED
         self._unstored_removals: list[Ints] = []
 
@@ -124,16 +126,14 @@ class IdLog:
 
     def forget(self, now: int) -> int:
         """Forget what is old, then the oldest past the limits. Returns how many rows the limits cost."""
-        spans, limits = self._spans, self._limits
+        spans, most = self._spans, self._retention
         wall_time = NEVER if self.wall_time is None else self.wall_time
-        while spans and min(now - spans[0].time, wall_time - spans[0].wall_time) > limits.lifetime:
+        while spans and min(now - spans[0].time, wall_time - spans[0].wall_time) > most.lifetime:
             self._forget_until(spans[0].stop - self._row_base)
         live = self._live
         while spans:
-            excess = max(
-                self._live - limits.rows, self._count - self._first - _ROWS_PER_LIVE_ROW * limits.rows
-            )
-            if self.next_word - self.first_word > limits.words:
+            excess = max(self._live - most.rows, self._count - self._first - _ROWS_PER_LIVE_ROW * most.rows)
+            if self.next_word - self.first_word > most.words:
                 excess = UNLIMITED
             if excess <= 0:
                 break
@@ -205,12 +205,9 @@ class IdLog:
         self.words[at : at + len(words)] = words
         self._live += int(np.count_nonzero(ids))
         spans, stop = self._spans, self._row_base + self._count
-        grain = max(self._limits.lifetime // _SPANS_PER_LIFETIME, SECOND)
-        if (
-            len(spans) > 1
-            and spans[-1].time // grain == span.time // grain
-            and stop - spans[-2].stop < _SMALL_SPAN
-        ):
+        grain = max(self._retention.lifetime // _SPANS_PER_LIFETIME, SECOND)
+        is_small = len(spans) > 1 and stop - spans[-2].stop < _SMALL_SPAN
+        if is_small and spans[-1].time // grain == span.time // grain:
             span = span._replace(first_word=min(spans.pop().first_word, span.first_word))
         spans.append(span._replace(stop=stop))
         return start
@@ -223,13 +220,13 @@ class IdLog:
 
     def _make_room_for_words(self, more: int, first_word: int) -> None:
         dropped, kept = first_word - self.word_base, self.next_word - first_word
-        self.words = _shifted(self.words, dropped, kept, more, self._limits.words)
+        self.words = _shifted(self.words, dropped, kept, more, self._retention.words)
         self.word_base = first_word
 
     def _make_room_for_rows(self, more: int, linked: bool) -> None:
         dropped, kept = self._first, self._count - self._first
         self._ids, self.rows, previous = (
-            _shifted(array, dropped, kept, more, self._limits.rows)
+            _shifted(array, dropped, kept, more, self._retention.rows)
             for array in (self._ids, self.rows, self._chains.previous)
         )
         self._chains = self._chains._replace(previous=previous)

@@ -15,7 +15,7 @@ from monitor.core.join.assemble import Joined, assemble
 from monitor.core.join.gather import gather
 from monitor.core.join.groups import MOST_WORDS, Groups
 from monitor.core.join.memory import SearchMemory, run_items
-from monitor.core.join.outcomes import Tally
+from monitor.core.join.outcomes import OutcomeCounts
 from monitor.core.join.pending import REMEMBERED, Pending
 from monitor.core.join.rules import Rules
 from monitor.core.join.searches import SearchPools
@@ -39,14 +39,13 @@ class Round(NamedTuple):
 
     new: Joined
     amendments: list[Amendment]
-    outcomes: list[Ints]  # see `Tally.counted`
+    outcomes: list[Ints]  # see `OutcomeCounts.counted`
 
 
 class Joiner:
     def __init__(self, settings: CoreSettings, bounds: Bounds, grain: int) -> None:
         """Outcomes are counted in slices of time that are `grain` long."""
         self.rules, self._grain = Rules.of(settings, whole_log=bounds.whole_log), grain
-        self._whole_log = bounds.whole_log
         lifetime = self.rules.reach + settings.hold  # a record is looked up when its own hold ends
         self.pending = Pending(self.rules)
         self.memory = SearchMemory(lifetime, settings.max_ids)
@@ -75,15 +74,16 @@ class Joiner:
                     counted.append(self.stop_waiting(found))
                     due = self.pending.due_before(until)[:most]
             done = self._round(due, until, now, rules_of, counted)
-            if self._whole_log and len(done.new.searches):
-                self.memory.remember_ids(done.new, now)
+            if self.rules.whole_log:  # see `Lookahead.due_times`
+                delays = done.new.groups["due"] - done.new.groups["time"]
+                self.memory.remember_ids(done.new.searches[delays >= self.rules.feedback_window], now)
             yield done
             done.new.store.rows["kind"][done.new.lingering] = PAST_QUERY
 
     def forget(self, now: int) -> dict[str, int]:
         """Forget what is old or past the limits. Returns the counts of what the limits cost."""
         return {
-            f"{NOTED}/searches_forgotten": self.memory.log.forget(now) * (not self._whole_log),
+            f"{NOTED}/searches_forgotten": self.memory.log.forget(now),
             f"{NOTED}/waiting_forgotten": self.waiting.log.forget(now),
         }
 
@@ -100,14 +100,14 @@ class Joiner:
     def _round(
         self, due: Ints, until: int, now: int, rules_of: Callable[[int], Rules], counted: list[Ints]
     ) -> Round:
-        store, settled = self.pending.store, Tally.sized(len(due), self._grain)
+        store, settled = self.pending.store, OutcomeCounts.sized(len(due), self._grain)
         forgotten_until = self.memory.log.crowded_out_at or ALWAYS
-        found = gather(store, self.memory.entries, self.rules, due, until, forgotten_until, settled)
+        found = gather(store, self.memory.index, self.rules, due, until, forgotten_until, settled)
         if len(found.unmatched):
             self.waiting.add(store.rows.take(found.unmatched), store.words, now)
         history = store if self.history is None else self.history.store
-        new, tally = assemble(store, history, self.rules, found.new, found.words, self._grain)
-        counted += [settled.counted(), tally.counted()]
+        new, of_new = assemble(store, history, self.rules, found.new, found.words, self._grain)
+        counted += [settled.counted(), of_new.counted()]
         amendments = (
             list(self._amend(found.amending, rules_of, counted)) if len(found.amending.groups) else []
         )

@@ -1,7 +1,6 @@
 """Gives each segment and variant that sums are kept for a small number, its label.
 
-Each dimension and experiment is a column. A value that comes when its column is full gets that of
-`__other__`.
+Each dimension and experiment is a column. Once a column is full, a new value gets the label of `__other__`.
 """
 
 from collections import Counter

@@ -56,9 +56,9 @@ def last_keystroke(store: Store, rules: Rules, records: Rows, others: Rows) -> i
 @step
 def _list_says(store: Store, row: Row) -> int:
     """How much a list tells: that nothing was found, only that something was, or what."""
-    return (
-        _ONLY_FOUND if row.results == 1 and store.words[row.at] == 0 else _NAMES_RESULTS * (row.results > 0)
-    )
+    if row.results == 1 and store.words[row.at] == 0:
+        return _ONLY_FOUND
+    return _NAMES_RESULTS if row.results else 0
 
 
 @step
@@ -89,8 +89,8 @@ def choose_first_page(store: Store, members: Rows, fates: Ints, search: Row) -> 
 
 
 @step
-def _clear(words: Hashes, start: int, stop: int) -> None:
-    for at in range(start, stop):
+def _clear(words: Hashes, start: int, count: int) -> None:
+    for at in range(start, start + count):
         words[at] = 0
 
 
@@ -121,9 +121,7 @@ def write_list(
     if listing != NO_ROW and _list_says(store, store.rows[listing]) != _ONLY_FOUND:
         search.flags |= store.rows[listing].flags & (LISTED | INTERLEAVED)
     if count > 1:
-        _clear(
-            words, search.results_at, search.results_at + length * (2 if search.flags & INTERLEAVED else 1)
-        )
+        _clear(words, search.results_at, length * (2 if search.flags & INTERLEAVED else 1))
     filled, offset = 0, -1
     for page in range(count):
         row = store.rows[members[pages[page].item].item]
@@ -133,11 +131,8 @@ def write_list(
             fates[pages[page].item] = outcomes.DUPLICATE if row.rank == offset else outcomes.LATER_PAGE
         skipped = min(max(0, filled - row.rank), np.int64(row.results))
         if row.rank != offset:
-            source, target, size = (
-                row.at + skipped,
-                search.results_at + row.rank + skipped,
-                row.results - skipped,
-            )
+            source, size = row.at + skipped, row.results - skipped
+            target = search.results_at + row.rank + skipped
             copy_words(store.words, source, size, words, target)
             if search.flags & row.flags & INTERLEAVED:
                 copy_words(store.words, source + row.results, size, words, target + length)
@@ -160,7 +155,7 @@ def write_impressions(store: Store, members: Rows, fates: Ints, search: Row, wor
     shift = 1 if lowest == 0 else 0
     search.flags |= LISTED
     search.results = highest + shift
-    _clear(words, search.results_at, search.results_at + search.results)
+    _clear(words, search.results_at, search.results)
     for at in range(len(members)):
         row = store.rows[members[at].item]
         if row.kind == IMPRESSION and fates[at] == outcomes.USED:

@@ -1,7 +1,9 @@
-"""For a finished log: when the last record of each search id is dated, among those shortly ahead.
+"""For a finished log: how long each record must be held, found by reading the log backwards.
 
-With it, a search is held no longer than it needs, and the pending records fit the processor's cache.
+A search is then held only until its last record, and remembered only if one comes after its feedback window.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,73 +11,75 @@ from monitor.base.arrays import Ints, Rows
 from monitor.base.blocks import zeroed
 from monitor.base.hashing import prefetch
 from monitor.base.jit import kernel, step
-from monitor.base.tables import LOOK_AHEAD
-from monitor.base.times import SECOND
+from monitor.base.tables import LOOK_AHEAD, Numbering, number
+from monitor.base.times import NEVER
 from monitor.core.columns.rows import opens_search
-from monitor.core.join.pending import Store
+from monitor.settings.core import CoreSettings
 
-# A slot is some bits of an id, above a time in seconds. An id may take any slot of one set. Where all are in
-# use, the two earliest become one that stands for every id, which holds a search longer than it needs.
-_WAYS = 4
-_TIME_MASK = 2**40 - 1
-_ANY_ID = 0
+# The exact table is emptied this often within a feedback window, at most. Each time, the searches that are
+# between two of their records get the longest hold.
+_TABLES_PER_WINDOW = 4
+_SMALLEST_TABLE = 2**16
+_ROWS_PER_BLOOM_WORD, _MOST_BLOOM_WORDS = 6, 2**25
+
+
+class _Seen(NamedTuple):
+    """The ids further on in the log: the nearest exactly, and all others in a Bloom filter."""
+
+    near: Numbering
+    last_times: Ints  # by the numbers of `near`
+    far: Ints
 
 
 class Lookahead:
-    def __init__(self, rows: int, margin: int) -> None:
-        """`rows` is the most that will be ahead at once. A search is held `margin` past its last record."""
-        self._margin = margin
-        self._slots = zeroed((max(1 << rows.bit_length(), _WAYS),), np.int64)
+    def __init__(self, settings: CoreSettings, rows: int, rows_per_window: int) -> None:
+        """The log has so many `rows`, and at most `rows_per_window` within one feedback window."""
+        self._holds = settings.feedback_window, settings.user_rules_window, settings.default_hold
+        near = max(rows_per_window // _TABLES_PER_WINDOW, _SMALLEST_TABLE)
+        far = min(1 << (rows // _ROWS_PER_BLOOM_WORD).bit_length(), _MOST_BLOOM_WORDS)
+        self._seen = _Seen(Numbering.sized(near), np.empty(near, np.int64), zeroed((far,), np.int64))
 
-    def add(self, rows: Rows, reached: int) -> None:
-        """No search is held for a record whose margin ends by `reached`, so its slot may be used again."""
-        _add(self._slots, rows, self._margin, reached // SECOND)
+    def due_times(self, rows: Rows) -> Ints:
+        """Call it for each batch of the log, from the last to the first.
 
-    def extend_holds(self, store: Store, due: Ints, longest: int) -> None:
-        """Keep each due search until its last record, but at most for `longest` from its own time."""
-        _extend_holds(self._slots, store, due, longest)
-
-
-@step
-def _id_bits(search_id: int) -> int:
-    return search_id & ~_TIME_MASK | _TIME_MASK + 1
+        A search that may have a record past its feedback window is due after that window has ended.
+        """
+        due = np.empty(len(rows), np.int64)
+        _find_due_times(rows, self._seen, *self._holds, due)
+        return due
 
 
 @step
-def _earliest(slots: Ints, first: int, other_than: int) -> int:
-    """The slot with the earliest time in the set that begins at `first`."""
-    found, least = first, _TIME_MASK + 1
-    for at in range(first, first + _WAYS):
-        time = _TIME_MASK + 1 if at == other_than else slots[at] & _TIME_MASK
-        found, least = at if time < least else found, min(time, least)
-    return found
+def _bloom_bits(search_id: int) -> int:
+    """Four of a word's bits, chosen by bits of the id that do not choose the word."""
+    bits = 0
+    for shift in range(40, 64, 6):
+        bits |= 1 << (search_id >> shift & 63)
+    return np.int64(bits)  # type: ignore[return-value]
+
+
+@step
+def _empty_near(seen: _Seen) -> None:
+    ids, mask = seen.near.keys, len(seen.far) - 1
+    for at in range(len(ids)):
+        prefetch(seen.far, ids[min(at + LOOK_AHEAD, len(ids) - 1)] & mask)
+        seen.far[ids[at] & mask] |= _bloom_bits(ids[at])
+    for slot in range(len(seen.near.slots)):
+        seen.near.slots[slot] = 0
+    seen.near.size[0] = 0
 
 
 @kernel
-def _add(slots: Ints, rows: Rows, margin: int, reached: int) -> None:
-    for index in range(len(rows)):
-        prefetch(slots, rows[min(index + LOOK_AHEAD, len(rows) - 1)].id & (len(slots) - _WAYS))
-        first, bits = rows[index].id & (len(slots) - _WAYS), _id_bits(rows[index].id)
-        second, chosen = min(max((rows[index].time + margin) // SECOND, 0) + 1, _TIME_MASK), -1
-        for at in range(first, first + _WAYS):
-            chosen = at if slots[at] & ~_TIME_MASK == bits else chosen
-        if chosen < 0:
-            chosen = _earliest(slots, first, -1)
-            if slots[chosen] & _TIME_MASK > max(reached, 0):
-                slots[_earliest(slots, first, chosen)] &= _TIME_MASK  # which leaves _ANY_ID
-            slots[chosen] = 0
-        slots[chosen] = bits | max(second, slots[chosen] & _TIME_MASK)
-
-
-@kernel
-def _extend_holds(slots: Ints, store: Store, due: Ints, longest: int) -> None:
-    for turn in range(len(due)):
-        prefetch(slots, store.rows[due[min(turn + LOOK_AHEAD, len(due) - 1)]].id & (len(slots) - _WAYS))
-        row, last = store.rows[due[turn]], 0
-        if opens_search(row):
-            first = row.id & (len(slots) - _WAYS)
-            for at in range(first, first + _WAYS):
-                if slots[at] & ~_TIME_MASK in (_id_bits(row.id), _ANY_ID):
-                    last = max(last, slots[at] & _TIME_MASK)
-            if last:
-                store.due[due[turn]] = max(store.due[due[turn]], min(last * SECOND, row.time + longest))
+def _find_due_times(rows: Rows, seen: _Seen, window: int, user_window: int, hold: int, due: Ints) -> None:
+    mask = len(seen.far) - 1
+    for index in range(len(rows) - 1, -1, -1):
+        row, coming = rows[index], rows[max(index - LOOK_AHEAD, 0)].id
+        prefetch(seen.near.slots, coming & (len(seen.near.slots) - 1))
+        prefetch(seen.far, coming & mask)
+        if seen.near.size[0] == len(seen.last_times):
+            _empty_near(seen)
+        at, new = number(seen.near, row.id)
+        if new:
+            seen.last_times[at] = row.time if _bloom_bits(row.id) & ~seen.far[row.id & mask] else NEVER
+        last = seen.last_times[at] = max(seen.last_times[at], row.time)
+        due[index] = min(last, row.time + window) + user_window if opens_search(row) else row.time + hold

@@ -13,13 +13,15 @@ from monitor.base.tables import END, SORTABLE
 from monitor.core.columns.rows import ROW
 from monitor.core.join import packing
 from monitor.core.join.assemble import Joined
-from monitor.core.join.entries import CLOSED, ENTRY, Entries
 from monitor.core.join.groups import GROUP, MOST_WORDS, Groups
-from monitor.core.join.id_log import IdLog, Limits
-from monitor.core.join.packing import Booked, Rebuilt, Writer
+from monitor.core.join.id_log import IdLog, Retention
+from monitor.core.join.memory_index import CLOSED, INDEX_ROW, MemoryIndex
+from monitor.core.join.packed import BOOKING_AT, MOST_RECORDS, Words
+from monitor.core.join.packing import Booked, Writer
 from monitor.core.join.pending import Store
 from monitor.core.join.rules import Rules
 from monitor.core.join.searches import POOLS, SearchPools
+from monitor.core.join.unpacking import Rebuilt, unpack_searches
 
 _WORDS_PER_SEARCH = 32  # the room, on average: 128 bytes beside the index
 _MOST_GRADES = 2**20  # in the pools of the searches that are rebuilt at once
@@ -44,20 +46,20 @@ class Recalled(NamedTuple):
 
 class SearchMemory:
     def __init__(self, lifetime: int, most: int) -> None:
-        self._limits = Limits(lifetime, most, min(max(_WORDS_PER_SEARCH * most, 2**22), CLOSED // 2))
-        self.log = IdLog("ids", ENTRY, np.uint32, self._limits)
+        self._retention = Retention(lifetime, most, min(max(_WORDS_PER_SEARCH * most, 2**22), CLOSED // 2))
+        self.log = IdLog("ids", INDEX_ROW, np.uint32, self._retention)
         self._shared = zeroed((_SHARED_ITEMS,), packing.SHARED)
         self._floor, self._floor_set_at = END, 0
 
     @property
-    def entries(self) -> Entries:
-        return Entries(self.log.index, self.log.rows)
+    def index(self) -> MemoryIndex:
+        return MemoryIndex(self.log.index, self.log.rows)
 
-    def remember_ids(self, joined: Joined, now: int) -> None:
+    def remember_ids(self, searches: Rows, now: int) -> None:
         """Remember only enough to tell what comes later as duplicate or late."""
-        entries = np.empty(len(joined.searches), ENTRY)
-        packing.close_searches(joined.searches, entries)
-        self.log.append(joined.searches["id"], entries, np.empty(0, np.uint32), self.log.next_word, now)
+        entries = np.empty(len(searches), INDEX_ROW)
+        packing.close_searches(searches, entries)
+        self.log.append(searches["id"], entries, np.empty(0, np.uint32), self.log.next_word, now)
 
     def remember(self, joined: Joined, booked: Booked, rules: Rules, now: int) -> int:
         """Returns how many of the searches have too many records to be amended."""
@@ -73,7 +75,7 @@ class SearchMemory:
         out = Writer(
             np.empty(room, np.uint32), np.zeros(1, np.int64), self.log.next_word, self._shared, self._floor
         )
-        entries = np.empty(len(searches), ENTRY)
+        entries = np.empty(len(searches), INDEX_ROW)
         crowded = packing.pack_searches(
             searches,
             joined.store,
@@ -92,14 +94,14 @@ class SearchMemory:
     def bookings(self, entries: Ints) -> Ints:
         """The number that scoring gave `remember` for each of these searches."""
         headers, words = self._headers(entries), self.log.words
-        return _longs(words, headers - words[headers + 1] + packing.BOOKING)
+        return _longs(words, headers - words[headers + 1] + BOOKING_AT)
 
     def recall(self, pending: Store, amending: Groups, rules: Rules) -> Iterator[Recalled]:
         """Rebuild the searches that these groups amend, in as many parts as their lists need."""
         groups, words, room = amending.groups, self.log.words, MOST_WORDS
         while len(groups):
             headers = self._headers(groups["entry"])
-            sizes = (words[headers] & packing.MOST_RECORDS) + groups["stop"] - groups["start"]
+            sizes = (words[headers] & MOST_RECORDS) + groups["stop"] - groups["start"]
             count = max(int(np.searchsorted(sizes.cumsum(), MOST_WORDS // 8)), 1)
             rows = int(sizes[:count].sum())
             store = pending._replace(rows=np.empty(rows, ROW), words=np.empty(room, np.int64))
@@ -108,7 +110,7 @@ class SearchMemory:
                 for _ in range(2)
             )
             out = Rebuilt(store, before, after, np.empty((count, 2 * POOLS), np.int64))
-            done, needed = packing.unpack_searches(
+            done, needed = unpack_searches(
                 words, headers[:count], self.log.rows, pending, amending._replace(groups=groups), rules, out
             )
             if not done:
@@ -116,7 +118,7 @@ class SearchMemory:
                 continue
             done = self._with_room_for_pools(out.pools[:done])
             before, after = (
-                Groups(each.groups[:done], each.members, each.typists) for each in (before, after)
+                Groups(each.groups[:done], each.members, each.keystroke_keys) for each in (before, after)
             )
             yield Recalled(Rebuilt(store, before, after, out.pools), needed, self._pools(out.pools[:done]))
             groups = groups[done:]
@@ -132,11 +134,12 @@ class SearchMemory:
 
     def take_over(self, handed: HandedOver, now: int) -> None:
         log, self._floor = self.log, END
-        entries = _moved(as_rows(handed.entries, ENTRY), log.next_word)
+        entries = _moved(as_rows(handed.entries, INDEX_ROW), log.next_word)
         log.append(handed.ids, entries, handed.words, log.next_word, now)
 
     def _renew_items(self, now: int) -> None:
-        log, limits = self.log, self._limits
+        """Now and then, stop referring to the items that have been written so far."""
+        log, limits = self.log, self._retention
         if (
             self._floor < log.first_word
             or log.next_word - self._floor > limits.words // _GENERATIONS
@@ -157,6 +160,7 @@ class SearchMemory:
         return max(int(np.searchsorted(grades, _MOST_GRADES)), 1)
 
     def _pools(self, positions: Ints) -> SearchPools:
+        """Read the pools at these positions, which become their numbers. See `packing._pool_item`."""
         words, stored = self.log.words, positions >= 0
         starts, positions[stored] = np.unique(positions[stored], return_inverse=True)
         bounds, counts = np.append(0, words[starts].cumsum(dtype=np.int64)), words[starts + 1]
@@ -166,14 +170,14 @@ class SearchMemory:
         return SearchPools(positions, bounds, docs, _longs(words, at + 1).view(np.float64))
 
 
-def run_items(starts: Ints, counts: packing.Words, size: int) -> Ints:
+def run_items(starts: Ints, counts: Words, size: int) -> Ints:
     """Where each item is, in runs of so many items of `size` words."""
     before = counts.cumsum(dtype=np.int64) - counts
     firsts: Ints = np.repeat(starts - size * before, counts)
     return np.add(firsts, size * np.arange(int(counts.sum())))
 
 
-def _longs(words: packing.Words, at: Ints) -> Ints:
+def _longs(words: Words, at: Ints) -> Ints:
     return words[at].astype(np.int64) | words[at + 1].astype(np.int64) << 32
 
 

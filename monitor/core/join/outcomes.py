@@ -16,7 +16,7 @@ from monitor.core.columns.rows import CLICK, EXCLUDED, IMPRESSION, LISTED, REFIN
 from monitor.core.join.searches import OVER_CAP, SUPERSEDED, UNRANKED
 
 # A record's outcome is a fate, a delay, one note and some bits. The fate says whether it was used.
-USED, DUPLICATE, LATE, UNMATCHED, IGNORED, KEYSTROKE, BARRED = range(7)
+USED, DUPLICATE, LATE, UNMATCHED, IGNORED, KEYSTROKE, OF_EXCLUDED = range(7)
 _REASONS = (None, "duplicate", "late", "unmatched", "ignored", "superseded", "excluded")
 _FATE_MASK = 7
 
@@ -58,15 +58,15 @@ _OF_SEARCH, _CLICKED, _FLAGS_SHIFT = 1 << 13, 1 << 14, 15
 _COUNTED_FLAGS = LISTED | REFINED | EXCLUDED | SUPERSEDED | UNRANKED | OVER_CAP
 
 
-class Tally(NamedTuple):
-    """Counts outcomes. Each distinct slice of time and outcome has a row."""
+class OutcomeCounts(NamedTuple):
+    """Each distinct slice of time and outcome has a row."""
 
     numbering: Numbering
     rows: Ints  # the slice's start, the outcome, and its count
     grain: int  # the length of a slice; 0 where time does not matter
 
     @classmethod
-    def sized(cls, most: int, grain: int) -> "Tally":
+    def sized(cls, most: int, grain: int) -> "OutcomeCounts":
         return cls(Numbering.sized(most), np.empty((most, 3), np.int64), grain)
 
     def counted(self, sign: int = 1) -> Ints:
@@ -75,7 +75,7 @@ class Tally(NamedTuple):
 
 
 @step
-def count(tally: Tally, time: int, outcome: int) -> None:
+def count(tally: OutcomeCounts, time: int, outcome: int) -> None:
     start = time - time % tally.grain if tally.grain else 0
     row, new = number(tally.numbering, mix(mix(0, start), outcome))
     if new:

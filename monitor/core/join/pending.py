@@ -21,6 +21,7 @@ REMEMBERED = -2  # it was rebuilt from memory, and has the hash of its query in 
 
 _WINDOWS_PER_SPAN = 8  # so that a search's neighbours are mostly in its own span
 _LEAST_ROOM = 1024
+_RESERVED_BYTES = 2**28  # of address space per array, so that it grows without a copy
 # Room to spare, as a multiple of what is held. More means fewer compactions.
 _ROOM_WHEN_GROWING = 1.3
 _ROOM_WHEN_STEADY = 1.45
@@ -33,7 +34,7 @@ class Store(NamedTuple):
     words: Hashes
     due: Ints  # per row: the stream time after which it is settled, or GONE
     by_id: Chains
-    by_typist: Chains  # by user and span of a few keystroke windows
+    by_user_span: Chains  # by user and span of a few keystroke windows
     by_user_minute: Chains
 
 
@@ -44,7 +45,7 @@ class Pending:
         self._words = np.empty(0, np.int64)
         self._due = np.empty(0, np.int64)
         self._row_count = self._word_count = 0
-        self._make_room(0, 0)
+        self._chains = (Chains.sized(0),) * 3
 
     @property
     def store(self) -> Store:
@@ -92,21 +93,26 @@ class Pending:
         return released
 
     def _make_room(self, rows: int, words: int) -> None:
-        before = self._row_count
-        if before:
+        room = _ROOM_WHEN_GROWING
+        if compacts := (self.store.due == GONE).any():
             self._row_count, self._word_count = _compact(self.store)
-        room = _ROOM_WHEN_GROWING if self._row_count == before else _ROOM_WHEN_STEADY
+            room = _ROOM_WHEN_STEADY
 
         def fitted(array: Rows, held: int, more: int) -> Rows:
-            return resized(array, held, max(int(held * room) + more, _LEAST_ROOM))
+            size = max(int(held * room) + more, _LEAST_ROOM)
+            return resized(array, held, size, _RESERVED_BYTES // array.itemsize)
 
         self._rows = fitted(self._rows, self._row_count, rows)
         self._due = fitted(self._due, self._row_count, rows)
         self._words = fitted(self._words, self._word_count, words)
-        capacity = len(self._rows)
+        if compacts or len(self._rows) > len(self._chains[0].previous):
+            self._build_chains()
+
+    def _build_chains(self) -> None:
+        capacity = (1 << len(self._rows).bit_length()) - 1  # the most rows with that many buckets
         self._chains = (
             Chains.sized(capacity),
-            Chains.sized(capacity if self._rules.keystroke_window else 0, 1.5),
+            Chains.sized(capacity if self._rules.keystroke_window else 0, 2),
             Chains.sized(capacity if self._rules.user_cap else 0, 2),
         )
         _append(self.store, self._rules, self.store.rows, 0, 0)
@@ -120,8 +126,8 @@ def is_typed(row: Row) -> bool:
 
 
 @step
-def typist_span(time: int, rules: Rules) -> int:
-    """The period under which `by_typist` files a search of this time."""
+def keystroke_span(time: int, rules: Rules) -> int:
+    """The period under which `by_user_span` files a search of this time."""
     # A float division is several times quicker than an integer one, and any cut of time will do.
     return int(time / (_WINDOWS_PER_SPAN * max(rules.keystroke_window, 1)))
 
@@ -132,13 +138,13 @@ def user_key(user: int, period: int) -> int:
 
 
 @step
-def typist_key(row: Row, rules: Rules) -> int:
-    return user_key(row.subject, typist_span(row.time, rules))
+def keystroke_key(row: Row, rules: Rules) -> int:
+    return user_key(row.subject, keystroke_span(row.time, rules))
 
 
 @step
 def settle(store: Store, index: int, lingers: bool, rules: Rules) -> bool:
-    """A query that `lingers` stays for another hold, as the next search of one that has yet to be scored.
+    """Stop holding a row, or if it `lingers`, keep its query for another hold for the rules about users.
 
     Returns whether it stays. It must then become a PAST_QUERY.
     """
@@ -152,14 +158,14 @@ def _append(store: Store, rules: Rules, rows: Rows, first: int, first_word: int)
     for index in range(first, first + len(rows)):
         later = rows[min(index - first + LOOK_AHEAD, len(rows) - 1)]
         fetch_head(store.by_id, later.id)
-        fetch_head(store.by_typist, typist_key(later, rules))
+        fetch_head(store.by_user_span, keystroke_key(later, rules))
         store.rows[index] = rows[index - first]
         row = store.rows[index]
         row.at += first_word
         link(store.by_id, row.id, index)
         if is_typed(row):
             if rules.keystroke_window:
-                link(store.by_typist, typist_key(row, rules), index)
+                link(store.by_user_span, keystroke_key(row, rules), index)
             if rules.user_cap:
                 link(store.by_user_minute, user_key(row.subject, row.time // MINUTE), index)
 

@@ -17,6 +17,7 @@ class Rules(NamedTuple):
     reach: int  # how far apart in time two records of one id can be and still belong to one search
     keystroke_window: int  # 0 when off
     user_cap: int  # searches a minute; 0 when off
+    whole_log: bool
     doc_shift: int = DIGEST_SHIFT  # 0 where the documents are digests already
 
     @classmethod
@@ -29,4 +30,5 @@ class Rules(NamedTuple):
             max(settings.id_memory, settings.feedback_window),
             settings.keystroke_window,
             settings.max_searches_per_minute or 0,
+            whole_log,
         )

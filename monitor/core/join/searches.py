@@ -125,8 +125,5 @@ def user_buckets(rows: Rows) -> Hashes:
 
 
 def stand_in_users(users: Hashes) -> Hashes:
-    """Users reduced to what may be stored: whether there was one, and the bucket.
-
-    The low half is STAND_IN.
-    """
+    """Users reduced to what may be stored: whether there was one, and the bucket."""
     return np.where(users != 0, users & (USER_BUCKETS - 1) << 32 | STAND_IN, 0)

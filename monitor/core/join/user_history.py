@@ -22,6 +22,7 @@ class _Arrival(NamedTuple):
 
 
 def past_queries(rows: Rows, words: Hashes) -> tuple[Rows, Hashes]:
+    """A PAST_QUERY row for each row that says what a user typed."""
     reduced = np.zeros(len(rows), ROW)
     return select(reduced, words, np.arange(_reduce(rows, reduced)))
 
@@ -63,13 +64,8 @@ def _reduce(rows: Rows, reduced: Rows) -> int:
     for index in range(len(rows)):
         row, past_query = rows[index], reduced[count]
         if is_typed(row):
-            past_query.id, past_query.time, past_query.subject, past_query.kind = (
-                row.id,
-                row.time,
-                row.subject,
-                PAST_QUERY,
-            )
+            past_query.id, past_query.time, past_query.subject = row.id, row.time, row.subject
             past_query.at, past_query.query_bytes = query_at(row), row.query_bytes
-            past_query.flags = row.flags & (UNDATED | FUTURE)
+            past_query.kind, past_query.flags = PAST_QUERY, row.flags & (UNDATED | FUTURE)
             count += 1
     return count

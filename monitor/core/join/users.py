@@ -6,11 +6,11 @@ from monitor.base.jit import step
 from monitor.base.tables import END, newest, older
 from monitor.base.times import MINUTE
 from monitor.core.columns.rows import UNDATED, query_at
-from monitor.core.join.pending import REMEMBERED, Store, is_typed, typist_span, user_key
+from monitor.core.join.pending import REMEMBERED, Store, is_typed, keystroke_span, user_key
 from monitor.core.join.rules import Rules
 
 # More searches than this within a few keystroke windows is an id that many people share.
-_MOST_FROM_ONE_TYPIST = 256
+_MOST_FROM_ONE_USER = 256
 
 
 @step
@@ -53,23 +53,24 @@ def _follows(row: Row, earlier: Row) -> bool:
 
 @step
 def look_around(store: Store, typed: Row, user: int, history: Store, rules: Rules) -> tuple[bool, bool]:
-    """Whether the user's next search types on from this one, and whether this may be another's next."""
+    """Whether the user's next search types on from this one, and whether one came just before this."""
     window = rules.keystroke_window
     following, preceded, seen = END, False, 0
-    for period in range(typist_span(typed.time - window, rules), typist_span(typed.time + window, rules) + 1):
-        index = newest(history.by_typist, user_key(user, period))
+    first_span = keystroke_span(typed.time - window, rules)
+    for span in range(first_span, keystroke_span(typed.time + window, rules) + 1):
+        index = newest(history.by_user_span, user_key(user, span))
         while index != END:
             row = history.rows[index]
             if row.subject == user and row.id != typed.id:
                 seen += 1
-                if seen > _MOST_FROM_ONE_TYPIST:
+                if seen > _MOST_FROM_ONE_USER:
                     return False, False
                 if abs(row.time - typed.time) <= window:
                     if not _follows(row, typed):
                         preceded = True
                     elif following == END or _follows(history.rows[following], row):
                         following = index
-            index = older(history.by_typist, index)
+            index = older(history.by_user_span, index)
     return following != END and types_on(store, typed, history, history.rows[following]), preceded
 
 
@@ -80,6 +81,7 @@ def _in_minute(row: Row, user: int, minute: int) -> bool:
 
 @step
 def _counted_before(history: Store, index: int, user: int, minute: int) -> bool:
+    """Whether an earlier row is of the same search, as with a retry or the other half."""
     earlier = older(history.by_id, index)
     while earlier != END:
         row = history.rows[earlier]
@@ -95,8 +97,7 @@ def over_cap(user: int, time: int, history: Store, rules: Rules) -> bool:
     searches, minute = 0, time // MINUTE
     index = newest(history.by_user_minute, user_key(user, minute))
     while index != END and searches <= rules.user_cap:
-        searches += _in_minute(history.rows[index], user, minute) and not _counted_before(
-            history, index, user, minute
-        )
+        if _in_minute(history.rows[index], user, minute):
+            searches += not _counted_before(history, index, user, minute)
         index = older(history.by_user_minute, index)
     return searches > rules.user_cap

@@ -11,7 +11,7 @@ from monitor.base.tables import END, LOOK_AHEAD, distinct
 from monitor.core.columns.batch import select
 from monitor.core.columns.rows import ROW, SEARCH
 from monitor.core.join import outcomes
-from monitor.core.join.id_log import IdIndex, IdLog, Limits, fetch_bloom, newest_of, older_of
+from monitor.core.join.id_log import IdIndex, IdLog, Retention, fetch_bloom, newest_of, older_of
 from monitor.core.join.pending import NO_PLACE
 from monitor.core.join.searches import stand_in_users
 
@@ -20,9 +20,8 @@ _WORDS_PER_RECORD = 8  # on average; only a later page has any
 
 class Waiting:
     def __init__(self, lifetime: int, most: int) -> None:
-        self.log = IdLog(
-            "waiting", ROW, np.int64, Limits(lifetime, most, max(_WORDS_PER_RECORD * most, 2**20))
-        )
+        retention = Retention(lifetime, most, max(_WORDS_PER_RECORD * most, 2**20))
+        self.log = IdLog("waiting", ROW, np.int64, retention)
 
     def add(self, rows: Rows, words: Hashes, now: int) -> None:
         """Takes copies of pending rows, and the words that those refer to."""
@@ -44,9 +43,9 @@ class Waiting:
         rows = self.log.rows.take(np.sort(chosen))
         rows["at"] -= np.uint32(self.log.word_base % 2**32)
         self.log.remove(chosen)
-        tally = outcomes.Tally.sized(len(rows), grain)
-        _count(rows, tally)
-        return *select(rows, self.log.words, np.arange(len(rows))), tally.counted(-1)
+        counts = outcomes.OutcomeCounts.sized(len(rows), grain)
+        _count(rows, counts)
+        return *select(rows, self.log.words, np.arange(len(rows))), counts.counted(-1)
 
 
 @kernel
@@ -62,6 +61,6 @@ def _find(index: IdIndex, search_ids: Hashes, found: Ints) -> int:
 
 
 @kernel
-def _count(rows: Rows, tally: outcomes.Tally) -> None:
+def _count(rows: Rows, counts: outcomes.OutcomeCounts) -> None:
     for at in range(len(rows)):
-        outcomes.count(tally, rows[at].time, outcomes.without_search(rows[at]))
+        outcomes.count(counts, rows[at].time, outcomes.without_search(rows[at]))

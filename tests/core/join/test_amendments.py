@@ -6,7 +6,7 @@ import pytest
 
 from monitor.base.hashing import hash_text
 from monitor.base.times import DAY, HOUR
-from monitor.core.join.packing import MOST_RECORDS
+from monitor.core.join.packed import MOST_RECORDS
 from monitor.events.ids import hash_column
 from monitor.events.queries import normalise
 from monitor.judgments.files import JudgmentFiles

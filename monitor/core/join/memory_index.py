@@ -1,4 +1,4 @@
-"""The row by which a scored search is found again, and how a record finds it."""
+"""The index of remembered searches, and how a record finds its search there. An entry is one of its rows."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from monitor.base.times import SECOND
 from monitor.core.join.id_log import IdIndex, newest_of, older_of
 from monitor.core.join.rules import Rules
 
-ENTRY = np.dtype(
+INDEX_ROW = np.dtype(
     [
         ("second", "u4"),  # the search's time; it wraps around, and only differences are used
         ("at", "u4"),  # the position of its packed records, modulo CLOSED
@@ -22,9 +22,9 @@ ENTRY = np.dtype(
 CLOSED, CLOSED_AS_EXCLUDED = 2**31, 2**30
 
 
-class Entries(NamedTuple):
+class MemoryIndex(NamedTuple):
     by_id: IdIndex
-    rows: Rows  # ENTRY
+    rows: Rows  # INDEX_ROW
 
 
 @step
@@ -55,9 +55,9 @@ def is_near(entry: Row, rules: Rules, record: Row) -> bool:
 
 
 @step
-def recall(entries: Entries, rules: Rules, record: Row) -> int:
+def find_search(index: MemoryIndex, rules: Rules, record: Row) -> int:
     """The entry of the scored search that a record belongs to, or END."""
-    entry = newest_of(entries.by_id, record.id)
-    while entry != END and not is_near(entries.rows[entry], rules, record):
-        entry = older_of(entries.by_id, record.id, entry)
+    entry = newest_of(index.by_id, record.id)
+    while entry != END and not is_near(index.rows[entry], rules, record):
+        entry = older_of(index.by_id, record.id, entry)
     return entry
