@@ -12,7 +12,7 @@ from monitor.base.tables import END
 from monitor.core.columns.rows import LISTED, REFINED
 from monitor.core.scoring.grading import Graded
 from monitor.core.scoring.scored import Forgetful, Scored
-from monitor.measures.rankings import WITH_MODEL, Basis
+from monitor.measures.rankings import WITH_MODEL, Basis, PoolChanges
 
 # The bases whose grades belong to a query and a document, whoever searched.
 GRADED_BASES: tuple[Basis, ...] = tuple(basis for basis in WITH_MODEL if basis != "clicks")
@@ -23,6 +23,7 @@ class ListGrades(NamedTuple):
     ranks: Ints  # of the graded results, from 1 and rising
     grades: Floats
     pool: Floats  # all grades of the query, best first; lists with equal pools share one array
+    changes: PoolChanges = ()  # to the pool, as by this list's segment
 
 
 class ResultList(NamedTuple):
@@ -35,7 +36,8 @@ class ResultList(NamedTuple):
     def emptied(self) -> "ResultList":
         """What a search that found nothing would have given."""
         grades = {
-            basis: ListGrades(own.ranks[:0], own.grades[:0], own.pool) for basis, own in self.grades.items()
+            basis: own._replace(ranks=own.ranks[:0], grades=own.grades[:0])
+            for basis, own in self.grades.items()
         }
         return ResultList(self.query, self.docs[:0], [], grades, 1)
 
@@ -89,7 +91,7 @@ class ListCollector(Forgetful):
                 query,
                 docs,
                 *(
-                    (basis, own.ranks.tobytes(), own.grades.tobytes(), id(own.pool))
+                    (basis, own.ranks.tobytes(), own.grades.tobytes(), id(own.pool), own.changes)
                     for basis, own in grades.items()
                 ),
             )
@@ -118,5 +120,5 @@ class ListCollector(Forgetful):
 def _grades(basis: Basis, graded: Graded, search: int, pool_of: Callable[[Basis, int], Floats]) -> ListGrades:
     rankings, ranking = graded.rankings, graded.of_search[search]
     hits = slice(*rankings.owner.searchsorted([ranking, ranking + 1]))
-    pool = pool_of(basis, rankings.pool[ranking])
-    return ListGrades(rankings.rank[hits].copy(), rankings.grade[hits].copy(), pool)
+    plain, changes = rankings.changes_of(rankings.pool[ranking])
+    return ListGrades(rankings.rank[hits].copy(), rankings.grade[hits].copy(), pool_of(basis, plain), changes)

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.base.arrays import Floats
 from monitor.comparison.lists import TOP, Lists, ResultList
 from monitor.measures import Measure
-from monitor.measures.rankings import Basis, Rankings
+from monitor.measures.rankings import Basis, Overrides, Rankings
 from monitor.measures.top import Tops
 
 
@@ -40,17 +40,24 @@ def _rankings(lists: Sequence[ResultList], basis: Basis) -> Rankings:
     numbers = np.arange(count)
     pools = {id(each.pool): each.pool for each in own}
     places = {key: place for place, key in enumerate(pools)}
+    pool = np.array([places[id(each.pool)] for each in own], np.int64)
+    changed, overrides = [at for at, each in enumerate(own) if each.changes], None
+    if changed:
+        changes = ((owner, *change) for owner, at in enumerate(changed) for change in own[at].changes)
+        overrides = Overrides(pool[changed], *map(np.array, zip(*changes, strict=True)))
+        pool[changed] = len(pools) + np.arange(len(changed))
     return Rankings(
         basis,
         length=np.array([len(each.docs) for each in lists], np.int64),
         listed=np.ones(count, np.bool_),
-        pool=np.array([places[id(each.pool)] for each in own], np.int64),
+        pool=pool,
         owner=numbers.repeat([len(each.ranks) for each in own]),
         rank=np.concatenate([numbers[:0], *(each.ranks for each in own)]),
         grade=np.concatenate([np.empty(0), *(each.grades for each in own)]),
         pools=len(pools),
-        pool_owner=numbers[: len(pools)].repeat([len(pool) for pool in pools.values()]),
+        pool_owner=numbers[: len(pools)].repeat([len(grades) for grades in pools.values()]),
         pool_grade=np.concatenate([np.empty(0), *pools.values()]),
+        overrides=overrides,
     )
 
 

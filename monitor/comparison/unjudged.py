@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from monitor.base.arrays import Floats
 from monitor.comparison.lists import ListGrades, Lists, ResultList
 from monitor.measures.rankings import Basis
 
@@ -18,8 +17,10 @@ def graded_in_favour(
 
     Results below `depth` are left as they are.
     """
-    known = (each.grades[basis].pool for query in queries for each in favoured[query] if basis in each.grades)
-    best = max((float(pool[0]) for pool in known), default=0.0)
+    known = [each.grades[basis] for query in queries for each in favoured[query] if basis in each.grades]
+    best = max(
+        [0.0, *(float(own.pool[0]) for own in known), *(grade for own in known for grade, _ in own.changes)]
+    )
     best = best if best > 0 else 1.0
     sides: tuple[dict[str, list[ResultList]], ...] = {}, {}
     for query in queries:
@@ -27,14 +28,11 @@ def graded_in_favour(
         unjudged = [[_unjudged(each, basis, depth) for each in lists] for lists in both]
         ours, theirs = map(_exposures, both, unjudged)
         raised = {doc for doc, exposure in ours.items() if exposure > theirs.get(doc, 0) + 1e-12}
-        # Lists that shared a pool still do.
-        pools = {id(pool := each.grades[basis].pool): pool for lists in both for each in lists}
-        pools = {key: np.sort(np.append(pool, [best] * len(raised)))[::-1] for key, pool in pools.items()}
         for side, lists, ranks_of_lists in zip(sides, both, unjudged, strict=True):
             side[query] = []
             for each, ranks in zip(lists, ranks_of_lists, strict=True):
                 own, added = each.grades[basis], [rank for doc, rank in ranks.items() if doc in raised]
-                graded = _with_grade(own, added, best, pools[id(own.pool)])
+                graded = _with_grade(own, added, best, len(raised))
                 side[query].append(each._replace(grades={basis: graded}))
     return sides[0], sides[1]
 
@@ -54,7 +52,8 @@ def _exposures(lists: Sequence[ResultList], unjudged: Sequence[Mapping[int, int]
     return exposures
 
 
-def _with_grade(own: ListGrades, added: list[int], grade: float, pool: Floats) -> ListGrades:
-    """The list's grades, with this one at the `added` ranks."""
+def _with_grade(own: ListGrades, added: list[int], grade: float, in_pool: int) -> ListGrades:
+    """The list's grades, with this one at the `added` ranks and so many more times in its pool."""
     order = (ranks := np.append(own.ranks, np.array(added, np.int64))).argsort()
-    return ListGrades(ranks[order], np.append(own.grades, [grade] * len(added))[order], pool)
+    changes = (*own.changes, (grade, in_pool)) if in_pool else own.changes
+    return ListGrades(ranks[order], np.append(own.grades, [grade] * len(added))[order], own.pool, changes)

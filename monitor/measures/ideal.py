@@ -49,7 +49,7 @@ def _overridden(rankings: Rankings, overrides: Overrides, cutoff: int) -> Iterat
         owner = np.append(owner, overrides.owner[own] - pools[0])
         grade, count = (
             np.append(base_grade[runs], overrides.grade[own]),
-            np.append(base_count[runs], overrides.sign[own]),
+            np.append(base_count[runs], overrides.times[own]),
         )
         order = np.lexsort((-grade, owner))
         owner, grade, count = _added_up(owner[order], grade[order], count[order])

@@ -1,6 +1,5 @@
 """The inputs of measures: graded rankings, and what users did in each search."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
@@ -12,6 +11,7 @@ from monitor.base.arrays import Bools, Floats, Hashes, Ints
 Basis: TypeAlias = Literal["judgments", "clicks", "model"]
 BASES: tuple[Basis, ...] = ("judgments", "clicks")  # those that are always there
 WITH_MODEL: tuple[Basis, ...] = (*BASES, "model")
+PoolChanges: TypeAlias = tuple[tuple[float, int], ...]  # of one pool: its `grade` and `times` in `Overrides`
 
 
 class Overrides(NamedTuple):
@@ -19,10 +19,10 @@ class Overrides(NamedTuple):
 
     base: Ints  # per such pool: the plain one
 
-    # Per grade that one of them gains (+1) or loses (-1), ordered by pool.
+    # Per grade that one of them gains so many times, or loses if that is negative; ordered by pool.
     owner: Ints
     grade: Floats
-    sign: Ints
+    times: Ints
 
 
 @dataclass(frozen=True)
@@ -54,19 +54,24 @@ class Rankings:
         """Per ranking: how many of its known grades pass this test."""
         found = np.bincount(self.pool_owner[counts(self.pool_grade)], minlength=self.pools)
         if self.overrides:
-            base, owner, grade, sign = self.overrides
-            changes = np.bincount(owner, sign * counts(grade), len(base)).astype(np.int64)
+            base, owner, grade, times = self.overrides
+            changes = np.bincount(owner, times * counts(grade), len(base)).astype(np.int64)
             found = np.append(found, found[base] + changes)
         return found[self.pool]
 
-    def grades_of(self, pool: int) -> Floats:
-        """Those of one pool, best first."""
+    def grades_of(self, plain: int) -> Floats:
+        """Those of a plain pool, best first."""
+        return self.pool_grade[slice(*self.pool_owner.searchsorted([plain, plain + 1]))]
+
+    def changes_of(self, pool: int) -> tuple[int, PoolChanges]:
+        """The plain pool that a pool is or overrides, and how it differs from that."""
         if not self.overrides or pool < self.pools:
-            return self.pool_grade[slice(*self.pool_owner.searchsorted([pool, pool + 1]))]
-        base, owner, grade, sign = self.overrides
+            return pool, ()
+        base, owner, grade, times = self.overrides
         own = slice(*owner.searchsorted([pool - self.pools, pool - self.pools + 1]))
-        grades = Counter([*self.grades_of(base[pool - self.pools]), *grade[own][sign[own] > 0]])
-        return np.array(sorted((grades - Counter(grade[own][sign[own] < 0])).elements(), reverse=True))
+        return base[pool - self.pools], tuple(
+            sorted(zip(grade[own].tolist(), times[own].tolist(), strict=True))
+        )
 
 
 @dataclass(frozen=True)

@@ -236,13 +236,16 @@ def test_todo_reads_the_judgments_once(engines, tmp_path, caplog):
     assert caplog.text.count("not used: 'remark'") == 1
 
 
-def test_many_lists_of_one_query_share_its_judgments(tmp_path):
+@pytest.mark.parametrize("by_search", [False, True])
+def test_many_lists_of_one_query_share_its_judgments(tmp_path, by_search):
     count = 1500
     judged = [{"type": "judgment", "query": "q", "doc_id": f"d{n}", "grade": 1} for n in range(count)]
+    own = [{"type": "judgment", "search_id": n, "doc_id": "z", "grade": n} for n in range(count * by_search)]
     logs = [
         write(
             tmp_path / f"{name}.jsonl",
             judged
+            + own
             + [
                 {"type": "search", "search_id": n, "query": "q", "results": [f"{name}{n}", f"d{n}"][::order]}
                 for n in range(count)

@@ -29,7 +29,7 @@ class _Overriding(NamedTuple):
     base: Ints
     owner: Ints
     grade: Floats
-    sign: Ints
+    times: Ints
     size: Ints  # one element: how many grades are gained or lost
 
     @classmethod
@@ -40,7 +40,7 @@ class _Overriding(NamedTuple):
     def filled(self) -> Overrides:
         size = self.size[0]
         return Overrides(
-            self.base[: self.alike.distinct], self.owner[:size], self.grade[:size], self.sign[:size]
+            self.base[: self.alike.distinct], self.owner[:size], self.grade[:size], self.times[:size]
         )
 
 
@@ -146,11 +146,11 @@ def _by_clicks(searches: Rows, grades: Rows, out: _Out, pool_bounds: Ints, pool_
 
 
 @step
-def _add_change(out: _Overriding, owner: int, grade: float, sign: int) -> int:
+def _add_change(out: _Overriding, owner: int, grade: float, times: int) -> int:
     """Returns what the change adds to a hash of all changes."""
     at = out.size[0]
-    out.owner[at], out.grade[at], out.sign[at], out.size[0] = owner, grade, sign, at + 1
-    return sign * mix(0, float_bits(grade))
+    out.owner[at], out.grade[at], out.times[at], out.size[0] = owner, grade, times, at + 1
+    return times * mix(0, float_bits(grade))
 
 
 @step
