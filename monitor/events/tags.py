@@ -2,6 +2,7 @@
 
 import functools
 import unicodedata
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -59,11 +60,11 @@ def shortened(name: str) -> str:
 _FIELDS = msgspec.json.Decoder(dict[str, Scalar] | None)
 
 
-def read_fields(text: bytes | msgspec.Raw) -> dict[str, str]:
+def read_fields(text: bytes | msgspec.Raw, form: Callable[[str], str] = nfkc) -> dict[str, str]:
     """The members of a JSON object that have a value, as text. Raises ValueError unless it is flat."""
     fields = _FIELDS.decode(text) or {}
     # In a dimension's name, a comma means that it is crossed.
-    texts = {nfkc(key).replace(",", ";"): nfkc(spelled(value)) for key, value in fields.items() if key}
+    texts = {form(key).replace(",", ";"): form(spelled(value)) for key, value in fields.items() if key}
     return {key: text for key, text in texts.items() if text not in ("", NONE)}
 
 

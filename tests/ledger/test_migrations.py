@@ -1,5 +1,6 @@
 import shutil
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -10,6 +11,7 @@ from monitor.ledger.entry import Commit, Entry
 from monitor.ledger.migrations import FORMAT, Migration, Steps
 from monitor.ledger.sqlite import SqliteLedger
 from tests.support import service_state
+from tests.support.core import Live, score, search
 from tests.support.service import Clock
 
 SECRET = np.random.default_rng(1).bytes(40)  # random, so that compression leaves it as it is
@@ -39,6 +41,22 @@ def assert_upgraded_once(ledger, folder):
     found = [(entry.counts["used"], entry.parts) for entry in ledger.entries()]
     assert found == [(10 - 1 - 4, {"public": b"same"}), (10 - 1 + 3, {"public": b"same"})]
     assert [path.name for path in folder.iterdir() if SECRET in path.read_bytes()] == []
+
+
+def test_a_stored_judgment_still_applies_to_a_segment_that_is_not_in_nfkc():
+    segment, live = {"city": "\uff2bo\u0308ln"}, Live()
+    live.send([{"type": "judgment", "query": "q", "doc_id": "b", "grade": 1, "segment": segment}])
+    live.wait(10)
+    stored = msgspec.msgpack.decode(live.stored["judgments/0000"])
+    stored["scopes"] = {1: [-4785566707389535815]}  # the hash that 0.1.0 gave this segment
+    live.stored["judgments/0000"] = pack(stored)
+    live.restart()
+    live.send(
+        [search("s", 0, query="q", segment=segment), search("t", 0, query="q", segment={"city": "Bonn"})]
+    )
+    live.wait(200, 100)
+    report = live.report()
+    assert [score(report, "RR", "judgments", key=key) for key in ("value", "searches")] == [0.5, 1]
 
 
 def test_an_upgrade_is_made_once_and_leaves_no_old_bytes(ledger, tmp_path):

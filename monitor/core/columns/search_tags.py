@@ -71,7 +71,8 @@ class TagReader(NamedTuple):
         # Every field gets a word, because a judgment may be limited to one that is no dimension.
         # The caseless words come first, because the last word of a dimension gives the search its label.
         own = dict.fromkeys([*map(word_of, every.values()), *named])
-        words = [*(word for word in caseless_words(fields) if word not in own), *own]
+        caseless = dict.fromkeys(caseless_words(fields) + _words_as_written(named_fields, segment))
+        words = [*(word for word in caseless if word not in own), *own]
         team_tags, teams = _teams(interleaving, counted) if interleaving else ({}, None)
         sizes = len(words), len(team_tags), NO_TEAMS if teams is None else len(teams)
         return SearchTags([*words, *team_tags, *(teams or ())], named | team_tags, counted, *sizes, excluded)
@@ -87,6 +88,12 @@ class TagReader(NamedTuple):
             for keys in self.by
             if any(nfkc(key) in fields for key in keys)
         ]
+
+
+def _words_as_written(*objects: bytes) -> list[int]:
+    """Judgments that were stored in format 1 have only hashes of their segments, which were not in NFKC."""
+    beyond_ascii = (text for text in objects if not text.isascii() or b"\\u" in text)
+    return [word for text in beyond_ascii for word in caseless_words(read_fields(text, str))[:MOST_KEYS]]
 
 
 def _variants(experiments: bytes, counted: list[str]) -> list[Tag]:
