@@ -1,5 +1,6 @@
 """Reads `--alarm`: the measures that the alarm monitors, each on one basis."""
 
+import functools
 from typing import NamedTuple
 
 from monitor.base.errors import SettingError
@@ -32,8 +33,7 @@ class MonitoredMeasure(NamedTuple):
         """
         if self.basis != "judgments" or self.measure.definition.name == "Judged":
             return None
-        cutoff = self.measure.scope.cutoff
-        return parse_measure(f"Judged@{cutoff}" if cutoff else "Judged")
+        return _judged_share(self.measure.scope.cutoff)
 
     def upright(self, value: float) -> float:
         """The measure's own value. Within the alarm, one where lower is better is kept as 1 − value."""
@@ -43,6 +43,11 @@ class MonitoredMeasure(NamedTuple):
 # Each measure on judgments is checked against these readings, which also tell each search's list.
 RR_ON_CLICKS = MonitoredMeasure("clicks", parse_measure("RR"))
 _ON_MODEL = "model:nDCG@10"
+
+
+@functools.cache
+def _judged_share(cutoff: int | None) -> Measure:
+    return parse_measure(f"Judged@{cutoff}" if cutoff else "Judged")
 
 
 def monitored_measures(settings: Settings) -> list[MonitoredMeasure]:

@@ -93,6 +93,7 @@ class SearchQueue:
 
     def take(self, until: int) -> Iterator[tuple[FeedChunk, Bools]]:
         """Chunks of the whole slices that end by `until`, each with a mask of its searches within the cap."""
+        until -= until % SLICE
         if sum(len(chunk) for chunk in self._chunks if chunk.time(0) >= until) > self._most:
             self._chunks = [_merged(self._chunks)]
             until = self._chunks[0].time(-self._most // 2) + SLICE

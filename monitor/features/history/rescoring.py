@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.base.arrays import Floats
+from monitor.base.arrays import Floats, Ints
 from monitor.base.hashing import hash_text
 from monitor.base.tables import distinct
 from monitor.core.columns.rows import LISTED
@@ -63,25 +63,42 @@ def rescored(
     _, numbers = distinct(row_hashes(np.concatenate([lists.keys[stale], rows.keys[:, : len(KEYS)]])))
     pair = numbers[len(stale) :]
     rows, pair = rows.part(pair < len(stale)), pair[pair < len(stale)]
-    change, searches = _scores(after, layout) - _scores(before, layout), rows.sums[:, 0]
+    of_queries, of_segments = [], added([])
+    # A few lists at a time, since each takes a row of all the layout's columns.
+    for batch, within in groups(pair // _LISTS_AT_ONCE):
+        own = slice(batch * _LISTS_AT_ONCE, (batch + 1) * _LISTS_AT_ONCE)
+        change = _scores(after[own], layout) - _scores(before[own], layout)
+        tables = _corrections(rows.part(within), pair[within] - own.start, change, layout, booked)
+        of_queries.append(tables[0])
+        of_segments = added([of_segments, tables[1]])
+    searches = rows.sums[:, 0]
+    merged = searches[(rows.keys[:, len(KEYS) :] == MERGED).any(axis=1)].sum()
+    return Rescored(added(of_queries), of_segments, round(searches.sum()), not_kept, round(merged))
+
+
+def _corrections(
+    rows: Table, pair: Ints, change: Floats, layout: Layout, booked: dict[int, list[str]]
+) -> tuple[Table, Table]:
+    """What to add to these rows, and to their segments. `pair` is each row's index in `change`."""
+    searches = rows.sums[:, 0]
     for key, within in groups(rows.key(BOOKED)):
-        lacking = np.flatnonzero(~np.isin(layout.columns, booked.get(key, [])))
+        known = set(booked.get(key, []))
+        lacking = np.flatnonzero([column not in known for column in layout.columns])
         change[np.ix_(np.unique(pair[within]), lacking)] = 0
     own = np.pad(change[pair, -len(_LEAD) :] * searches[:, None], ((0, 0), (1, 0)))
-    of_queries = Table(rows.key_names, rows.keys, [SEARCHES, *_LEAD], own, rows.texts)
-    segments, sums = [(ALL, ALL)], [np.bincount(pair, searches, len(change)) @ change]
+    segments, counts = [(ALL, ALL)], [np.bincount(pair, searches, len(change))]
     names = rows.texts | {NOTHING: NONE, MERGED: UNKNOWN}
     for dimension in dimensions_of(rows):
         for value, within in groups(rows.key(DIMENSION + dimension)):
             segments.append((dimension, names.get(value, OTHER)))
-            sums.append(np.bincount(pair[within], searches[within], len(change)) @ change)
+            counts.append(np.bincount(pair[within], searches[within], len(change)))
     keys = np.array([[hash_text(text) for text in segment] for segment in segments])
     texts = {hash_text(text): text for segment in segments for text in segment}
-    of_segments = Table(
-        ["dimension", "segment"], keys, layout.columns, np.array(sums)[:, : -len(_LEAD)], texts
+    sums = np.array(counts) @ change[:, : -len(_LEAD)]
+    return (
+        Table(rows.key_names, rows.keys, [SEARCHES, *_LEAD], own, rows.texts),
+        Table(["dimension", "segment"], keys, layout.columns, sums, texts),
     )
-    merged = searches[(rows.keys[:, len(KEYS) :] == MERGED).any(axis=1)].sum()
-    return Rescored(of_queries, of_segments, round(searches.sum()), not_kept, round(merged))
 
 
 def _stale(
@@ -118,15 +135,14 @@ def _stale(
 def _scores(lists: list[_Graded], layout: Layout) -> Floats:
     """What a search with each list adds to the layout's columns, and then to those of the lead measure."""
     sums = np.zeros((len(lists), len(layout.columns) + len(_LEAD)))
-    for start in range(0, len(lists), _LISTS_AT_ONCE):
-        searches, pools = _as_searches(lists[start : start + _LISTS_AT_ONCE])
-        (rankings, of_search), _ = by_judgments(searches, Judgments(0), 0, pools)
-        if len(judged := np.flatnonzero(of_search >= 0)):
-            tops, lead = Tops(rankings), np.empty((len(_LEAD), len(rankings.length)))
-            first, values = layout.ranked(tops)
-            Mean(_MEASURE).fill(lead, tops)
-            sums[start + judged, first : first + values.shape[1]] = values[of_search[judged]]
-            sums[start + judged, -len(_LEAD) :] = lead.T[of_search[judged]]
+    searches, pools = _as_searches(lists)
+    (rankings, of_search), _ = by_judgments(searches, Judgments(0), 0, pools)
+    if len(judged := np.flatnonzero(of_search >= 0)):
+        tops, lead = Tops(rankings), np.empty((len(_LEAD), len(rankings.length)))
+        first, values = layout.ranked(tops)
+        Mean(_MEASURE).fill(lead, tops)
+        sums[judged, first : first + values.shape[1]] = values[of_search[judged]]
+        sums[judged, -len(_LEAD) :] = lead.T[of_search[judged]]
     return sums
 
 

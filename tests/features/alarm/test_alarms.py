@@ -4,6 +4,7 @@ import random
 import zlib
 
 import msgspec
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from monitor.base.errors import SettingError
 from monitor.base.stored import pack
 from monitor.features.alarm import examples, losses, queue
 from monitor.features.alarm.episodes import Episode, trimmed
+from monitor.features.alarm.feed import FEED_ROW, TIE_BITS
 from monitor.features.alarm.migration import FROM_FORMAT_1
 from monitor.ledger.migrations import rename
 from monitor.runtime.reporter import Reporter
@@ -174,6 +176,18 @@ def test_a_worker_that_stays_behind_does_not_fill_the_memory(monkeypatch):
     report = stream(live, site(fault=reverse), 5)
     assert leading(report) == [("clicks", "all")]
     assert sum(map(len, live.reporter.analyses["alarms"]._queue.dump().runs)) <= 500
+
+
+def test_nor_does_one_that_stops_in_the_middle_of_a_slice(monkeypatch):
+    monkeypatch.setattr(queue, "_MOST_WAITING", 500)
+    monkeypatch.setattr(queue, "_MOST_CHUNKS", 2)
+    waiting = queue.SearchQueue()
+    for start in range(0, 2000, 100):
+        searches = np.zeros(100, FEED_ROW)
+        searches["order"] = NOON + 1000 * np.arange(start, start + 100) << TIE_BITS
+        waiting.add(queue.FeedChunk(searches, np.zeros((100, 1), np.int32), {}))
+        list(waiting.take(NOON + 5000))
+    assert sum(map(len, waiting.dump().runs)) <= 500
 
 
 def test_small_bounds_keep_the_explanation(monkeypatch, incident, expected):

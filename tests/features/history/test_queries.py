@@ -10,7 +10,7 @@ import pytest
 from monitor.base.times import DAY, HOUR, MINUTE, format_time, parse_time
 from monitor.core.windows import periods
 from monitor.events.queries import normalise
-from monitor.features.history import blocks, catalog, observer
+from monitor.features.history import blocks, catalog, observer, rescoring
 from monitor.ledger import sqlite
 from tests.features.test_privacy import SECRET, in_ledger, traces, unfolded
 from tests.support.history import MIDNIGHT, assert_same_range, get, months, ranged
@@ -114,7 +114,8 @@ def test_the_lists_and_the_steps_of_a_range_are_those_of_the_report(filled, tmp_
 
 
 @pytest.mark.parametrize("restarts", [False, True])
-def test_an_edit_of_the_judgments_scores_the_past_anew(restarts, filled, judgments, service):
+def test_an_edit_of_the_judgments_scores_the_past_anew(restarts, filled, judgments, service, monkeypatch):
+    monkeypatch.setattr(rescoring, "_LISTS_AT_ONCE", 256 if restarts else 3)
     running = filled(clock=(clock := Clock()))
     total = running.report()["scores"]
     for rows in ("lamp,a,0\nlamp,c,3\nlamp,n,1\nred chair,b,1\n", "lamp,a,2\nlamp,b,0\ndesk,c,1\ndesk,a,1\n"):
