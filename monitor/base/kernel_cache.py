@@ -62,10 +62,12 @@ def _key(module: Path) -> str:
     """
     digest = hashlib.sha256(b"checked" if os.environ.get("NUMBA_BOUNDSCHECK") == "1" else b"unchecked")
     files = [module, _PACKAGE / "base" / "compiled.py", _PACKAGE / "base" / "intrinsics.py"]
+    seen = set(files)
     for file in files:  # the list grows, and takes each file once, so a circle of imports ends
         source, imported = _source_and_imports(file)
         digest.update(source)
-        files += [each for each in imported if each not in files]
+        files += [each for each in imported if each not in seen]
+        seen.update(imported)
     return digest.hexdigest()[:16]
 
 

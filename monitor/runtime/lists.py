@@ -18,8 +18,7 @@ class Grading:
     """
 
     def __init__(self, settings: Settings, judgments: Judgments, now: int) -> None:
-        settings = dataclasses.replace(settings, audit=None)
-        self.offline = Offline(settings, now, sample_everything=True)
+        self.offline = Offline(settings, now, sample_everything=True, with_features=False)
         self._collector = ListCollector()
         self.offline.worker.judgments, self.offline.worker.observers = judgments, [self._collector]
 

@@ -32,12 +32,19 @@ class Offline:
     """Add events, in any order, then `finish` once."""
 
     def __init__(
-        self, settings: Settings, now: int, *, history: bool = False, sample_everything: bool = False
+        self,
+        settings: Settings,
+        now: int,
+        *,
+        history: bool = False,
+        sample_everything: bool = False,
+        with_features: bool = True,
     ) -> None:
         """`now` is the time of undated events."""
         self._settings, self._now, self._history = settings, now, history
+        self._with_features = with_features
         self.decoder = Decoder(settings, sample_everything=sample_everything)
-        self.worker = Worker(settings, bounds=OVER_FILES)
+        self.worker = Worker(settings, bounds=OVER_FILES, with_features=with_features)
         if settings.since is not None or settings.until is not None:
             self.worker.only = Range(settings.since or 0, NEVER if settings.until is None else settings.until)
             if self.worker.only.since >= self.worker.only.until:
@@ -70,7 +77,8 @@ class Offline:
         first, last = self._log.spool.span() or (self._now, self._now)
         end = last - last % SLICE + SLICE
         windows = (Window(LOG_WINDOW, max(end - first, 5 * MINUTE)),) if self._history else ()
-        reporter = Reporter(dataclasses.replace(self._settings, window=windows), bounds=OVER_FILES)
+        settings = dataclasses.replace(self._settings, window=windows)
+        reporter = Reporter(settings, bounds=OVER_FILES, with_features=self._with_features)
         try:
             self._score(reporter, [window.length for window in windows], end, on_progress)
         finally:

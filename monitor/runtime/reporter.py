@@ -53,6 +53,7 @@ class Reporter:
         bounds: Bounds | None = None,
         shares: Sequence[str] = (ONLY_SHARE,),
         archive: Archive | None = None,
+        with_features: bool = True,
     ) -> None:
         """Windows are empty until every one of `shares` has an entry. The default bounds are a service's."""
         self.settings, bounds = settings, bounds or of_service(settings)
@@ -62,9 +63,8 @@ class Reporter:
         archive = archive or SqliteArchive()
         self.past = History(archive, self.layout.columns, bounds.history)
         context = ReporterContext(settings, bounds, self.layout, self.lock, archive, self.past)
-        self.analyses: dict[str, Analysis] = {
-            each.name: each for make in features.provided("feature", "analyses") for each in make(context)
-        }
+        makers = features.provided("feature", "analyses") if with_features else []
+        self.analyses: dict[str, Analysis] = {each.name: each for make in makers for each in make(context)}
         self._windows = {window.name: window for window in settings.window}
         caps = Caps(bounds.dimensions, bounds.segments, bounds.segment_idle)
         self._sums = Sums(

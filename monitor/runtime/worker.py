@@ -57,7 +57,9 @@ class _Moment(NamedTuple):
 
 
 class Worker:
-    def __init__(self, settings: Settings, bounds: Bounds, share: str = ONLY_SHARE) -> None:
+    def __init__(
+        self, settings: Settings, bounds: Bounds, share: str = ONLY_SHARE, *, with_features: bool = True
+    ) -> None:
         self._share, self._amends = share, not bounds.whole_log
         self._layout = Layout(settings.measure, settings.collection_size, settings.model_id)
         self._history, self._windows = bounds.history, bounds.windows
@@ -71,9 +73,8 @@ class Worker:
         self.judgments = Judgments(bounds.judgments)
         self.frequent = FrequentQueries(self.judgments, amends=self._amends)
         context = WorkerContext(settings, bounds, self.frequent)
-        self.observers: list[Observer] = [
-            observer for make in features.provided("feature", "observers") for observer in make(context)
-        ]
+        makers = features.provided("feature", "observers") if with_features else []
+        self.observers: list[Observer] = [observer for make in makers for observer in make(context)]
         columns = frozenset(self._layout.columns).union(*(observer.columns for observer in self.observers))
         rules = self.joiner.rules
         terms = Terms(rules.feedback_window, rules.reach, columns, frozenset(bounds.windows), settings.by)

@@ -268,7 +268,7 @@ def test_judging_could_overturn_a_tie_where_all_grades_are_negative():
     assert (row["difference"], row["most_if_judged"], row["could_overturn"]) == (0, 1, True)
 
 
-def test_comparing_files_imports_neither_the_http_client_nor_scipys_functions(tmp_path, ratings):
+def test_comparing_files_imports_no_http_client_no_scipy_and_no_feature(tmp_path, ratings):
     log = write(tmp_path / "a.jsonl", searches(GOOD))
     command = [
         sys.executable,
@@ -284,3 +284,4 @@ def test_comparing_files_imports_neither_the_http_client_nor_scipys_functions(tm
     ]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "numpy" in imported and "aiohttp" not in imported and "scipy.special" not in imported
+    assert "features.alarm.analysis" not in imported

@@ -8,12 +8,12 @@ import numpy as np
 from monitor.base.arrays import Bools, Floats, Hashes, Ints, Rows
 from monitor.base.hashing import float_bits, mix
 from monitor.base.jit import kernel, step
-from monitor.base.tables import END, Numbering, number
+from monitor.base.tables import END, Numbering, number, number_of
 from monitor.core.columns.rows import LISTED
 from monitor.core.join.searches import UNRANKED, Searches, SearchPools
 from monitor.core.scoring.in_force import Found, find_pools
 from monitor.core.scoring.judgments import Judgments
-from monitor.core.scoring.pools import NO_ROOM, OWN, SHARED, Pools, entry_of, more_room, span_of
+from monitor.core.scoring.pools import NO_ROOM, OWN, SHARED, Pools, entries_of, entry_of, more_room, span_of
 from monitor.measures.rankings import Basis, Overrides, Rankings
 
 
@@ -204,10 +204,11 @@ def _by_pools(
             out.pool[ranking] = _overridden(pools, shared, own, overriding)
             if out.pool[ranking] == NO_ROOM:
                 return NO_ROOM
+        own_entries, shared_entries = entries_of(pools, own), entries_of(pools, shared)
         for rank in range(1, search.results + 1):
             doc = words[search.results_at + rank - 1]
-            entry = entry_of(pools, own, doc)
-            entry = entry_of(pools, shared, doc) if entry == END else entry
+            entry = END if own == END else number_of(own_entries, doc)
+            entry = number_of(shared_entries, doc) if entry == END and shared != END else entry
             if entry != END and last_shown_in[entry] != ranking:
                 last_shown_in[entry] = ranking
                 hits = _add_hit(out, hits, ranking, rank, pools.grades[entry])

@@ -60,11 +60,11 @@ def span_of(pools: Pools, pool: int) -> tuple[int, int]:
 
 @step
 def entry_of(pools: Pools, pool: int, doc: int) -> int:
-    return END if pool == END else number_of(_entries_of(pools, pool), doc)
+    return END if pool == END else number_of(entries_of(pools, pool), doc)
 
 
 @step
-def _entries_of(pools: Pools, pool: int) -> Numbering:
+def entries_of(pools: Pools, pool: int) -> Numbering:
     slots, docs, size = pools.entries
     return Numbering(slots[pools.slot_bounds[pool] : pools.slot_bounds[pool + 1]], docs, size)
 
@@ -98,10 +98,10 @@ def begin(pools: Pools, like: int, under: int, more: int) -> int:
 @step
 def set_grade(pools: Pools, pool: int, under: int, doc: int, grade: float) -> int:
     """Only the newest pool can be written to. Returns the document's entry."""
-    entry, new = number(_entries_of(pools, pool), doc)
+    entry, new = number(entries_of(pools, pool), doc)
     replaced = entry_of(pools, under, doc) if new else entry
     lost = 0 if replaced == END else mix(doc, float_bits(pools.grades[replaced]))
-    pools.digests[pool] += mix(doc, float_bits(grade)) - lost
+    pools.digests[pool] = np.int64(pools.digests[pool] + mix(doc, float_bits(grade)) - lost)
     pools.grades[entry], pools.bounds[pool + 1] = grade, pools.entries.size[0]
     return entry
 
@@ -133,7 +133,7 @@ def give_back_room(pools: Pools, pool: int) -> None:
     first, stop, start = pools.bounds[pool], pools.bounds[pool + 1], pools.slot_bounds[pool]
     if start + _slots_for(stop - first) < pools.slot_bounds[pool + 1]:
         pools.slot_bounds[pool + 1], pools.entries.size[0] = start + _slots_for(stop - first), first
-        entries = _entries_of(pools, pool)
+        entries = entries_of(pools, pool)
         entries.slots[:] = 0
         for entry in range(first, stop):
             number(entries, entries.keys[entry])
