@@ -12,19 +12,19 @@ import msgspec
 
 from monitor.base.setting_fields import specs
 from monitor.base.stored import pack, unpack
-from monitor.cluster.frames import FROM_REPORTER, Reassembly, Whole
+from monitor.cluster.frames import FROM_REPORTER, Reassembled, Reassembly
 from monitor.cluster.kafka.clients import group_library
-from monitor.cluster.state import State
+from monitor.cluster.state import StatePartition
 from monitor.cluster.topics import GroupTopics
 from monitor.ledger.archive import SqliteArchive
 from monitor.ledger.entry import Acceptance, Entry
 from monitor.ledger.migrations import FORMAT
-from monitor.ledger.writes import is_idle
 from monitor.runtime.migration import from_format_1
 from monitor.runtime.reporter import Reporter
 from monitor.settings import FEATURE_SCORING, Settings
 from monitor.settings.core import CoreSettings, LiveSettings
-from monitor.sources.kafka.port import EARLIEST, LATEST, Connection
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.port import EARLIEST, LATEST
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Announcement(msgspec.Struct):
         return cls(settings.shares or 1, {name: getattr(settings, name) for name in _SHARED})
 
 
-class Item(msgspec.Struct):
+class LedgerItem(msgspec.Struct):
     """A value in the ledger topic."""
 
     entry: Entry
@@ -74,7 +74,7 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
         self._announcement: Announcement | None = None
         self._reassembly = Reassembly()
         self._migration = from_format_1()
-        self.state = State(topics.snapshot, lambda _, value: self._migration.group_snapshot(value))
+        self.state = StatePartition(topics.snapshot, lambda _, value: self._migration.group_snapshot(value))
         library = group_library(connection)
         with contextlib.ExitStack() as closing:
             self.admin = closing.enter_context(contextlib.closing(library.TopicAdmin(connection)))
@@ -97,13 +97,13 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
 
     def poll(self) -> None:
         for records in self._consumer.poll(_POLL_SECONDS):
-            for whole in self._reassembly.read(records):
-                if whole.last_offset < self._folded:
+            for value in self._reassembly.read(records):
+                if value.last_offset < self._folded:
                     continue
-                if whole.sender != FROM_REPORTER:
-                    self._fold(self._item(whole))
+                if value.sender != FROM_REPORTER:
+                    self._fold(self._item(value))
                 elif self.reporter:
-                    self.reporter.accept(unpack(whole.data, Acceptance))
+                    self.reporter.accept(unpack(value.data, Acceptance))
                     self.has_changes = True
         self._position = self._consumer.positions().get(self._topics.ledger) or self._position
         if time.monotonic() > self._asked_at + 1:
@@ -143,18 +143,18 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
         self._asked_at = time.monotonic()
         return self.admin.offsets([self._topics.ledger], LATEST)[self._topics.ledger]
 
-    def _item(self, whole: Whole) -> Item:
-        if whole.format == FORMAT:
-            return unpack(whole.data, Item)
+    def _item(self, value: Reassembled) -> LedgerItem:
+        if value.format == FORMAT:
+            return unpack(value.data, LedgerItem)
         pending = self.reporter.pending_by_share if self.reporter else {}
-        return unpack(self._migration.group_item(whole.data, pending), Item)
+        return unpack(self._migration.group_item(value.data, pending), LedgerItem)
 
-    def _fold(self, item: Item) -> None:
+    def _fold(self, item: LedgerItem) -> None:
         if item.announcement and item.announcement != self._announcement:
             self._adopt(item.announcement, self.reporter.dump() if self.reporter else None)
         if self.reporter:
             self.reporter.fold(item.entry)
-            self.has_changes |= not is_idle(item.entry)
+            self.has_changes |= not item.entry.is_idle
 
     def _adopt(self, announcement: Announcement, dump: bytes | None) -> None:
         """Make a new reporter, with the workers' value for each setting that is at its default here."""

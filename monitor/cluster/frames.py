@@ -18,7 +18,7 @@ FROM_REPORTER = 2**16 - 1  # the sender of an acceptance in the ledger topic, in
 _HEADER = struct.Struct("<HHII")  # the format, the sending share, the piece's index, the number of pieces
 
 
-class Whole(NamedTuple):
+class Reassembled(NamedTuple):
     """A value that was put together again from its frames, with the offsets of the first and the last."""
 
     sender: int
@@ -64,7 +64,7 @@ class Reassembly:
     def __init__(self) -> None:
         self._begun: dict[int, tuple[int, list[bytes]]] = {}  # by sender: the first offset, the frames so far
 
-    def read(self, records: Records) -> Iterator[Whole]:
+    def read(self, records: Records) -> Iterator[Reassembled]:
         for piece, offset in zip(records.values, records.offsets, strict=True):
             written, (_, sender, index, count) = format_of(piece), _HEADER.unpack_from(piece)
             if index == 0:
@@ -74,7 +74,7 @@ class Reassembly:
             self._begun[sender][1].append(piece)
             if index == count - 1:
                 first, pieces = self._begun.pop(sender)
-                yield Whole(sender, first, offset, joined(pieces), written)
+                yield Reassembled(sender, first, offset, joined(pieces), written)
 
     def complete_before(self, position: int) -> int:
         """The offset to resume from: `position`, or the start of the earliest value that is incomplete."""

@@ -36,14 +36,13 @@ class Outbox:
     def to_owners(
         self, rows: Rows, words: Hashes, tags: dict[int, Tag], now: int, *, even_own: bool = False
     ) -> Ints:
-        """Post the rows of other shares to them.
-
-        Returns the indexes of the rows that are this share's own.
-        """
+        """Post the rows of other shares to them. Returns the indexes of this share's own rows."""
         owners = self.owners(rows["id"])
         for share in range(self._shares):
+            if share == self._share and not even_own:
+                continue
             theirs = np.flatnonzero(owners == share)
-            for start in range(0, len(theirs) if even_own or share != self._share else 0, _ROWS_PER_POST):
+            for start in range(0, len(theirs), _ROWS_PER_POST):
                 routed = RoutedRows(now, *select(rows, words, theirs[start : start + _ROWS_PER_POST]), tags)
                 self.to_one(share, routed)
                 self._counts[SENT] += len(routed.rows)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from monitor.base.arrays import Hashes, Rows
 from monitor.base.stored import unpack
-from monitor.cluster.frames import Whole
+from monitor.cluster.frames import Reassembled
 from monitor.core.join.clock import BatchTimes
 from monitor.core.join.memory import HandedOver
 from monitor.core.scoring.bookings import Terms
@@ -58,6 +58,6 @@ class Heartbeat(Struct, tag=True):
 Post: TypeAlias = BatchSummary | RoutedRows | RememberedSearches | Heartbeat
 
 
-def read_post(whole: Whole) -> Post:
-    data = whole.data if whole.format == FORMAT else upgrade_post(whole.data)
+def read_post(value: Reassembled) -> Post:
+    data = value.data if value.format == FORMAT else upgrade_post(value.data)
     return unpack(data, Post)  # type: ignore[arg-type]

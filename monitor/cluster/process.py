@@ -10,9 +10,11 @@ from monitor.cluster.kafka.clients import group_library
 from monitor.cluster.routes import GroupRoutes
 from monitor.cluster.topics import GroupTopics
 from monitor.core.scoring.layout import Layout
+from monitor.runtime.service.clock import ServiceClock
 from monitor.runtime.service.process import wall_clock
 from monitor.settings import Settings
-from monitor.sources.kafka.port import Connection, Unavailable
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.errors import Unavailable, is_other_problem
 from monitor.web.server import HttpServer
 from monitor.web.status import Status
 
@@ -31,8 +33,8 @@ class Retries:
             try:
                 attempt()
             except Unavailable as error:
-                known, self.problem = self.problem or "", f"{self._what}: {error}"
-                if known.partition(" (")[0] != self.problem.partition(" (")[0] and not stop.is_set():
+                known, self.problem = self.problem, f"{self._what}: {error}"
+                if is_other_problem(self.problem, known) and not stop.is_set():
                     log.warning("%s; trying again", self.problem)
             stop.wait(self._pause)
 
@@ -40,7 +42,7 @@ class Retries:
 class GroupProcess(abc.ABC):
     """A worker or a reporter. Its HTTP server answers as soon as it is constructed."""
 
-    def __init__(self, settings: Settings, clock: Callable[[], int] = wall_clock) -> None:
+    def __init__(self, settings: Settings, clock: ServiceClock = wall_clock) -> None:
         needs = {
             "--group": settings.group,
             "--kafka": settings.kafka,

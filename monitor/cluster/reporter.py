@@ -12,8 +12,7 @@ from monitor.cluster.kafka.port import Message
 from monitor.cluster.process import GroupProcess
 from monitor.ledger.entry import Acceptance
 from monitor.runtime.reporter import Reporter
-from monitor.sources.kafka.port import Unavailable
-from monitor.web.acceptance import AcceptRoute
+from monitor.sources.kafka.errors import Unavailable
 from monitor.web.status import Status
 
 
@@ -24,10 +23,8 @@ class GroupReporter(GroupProcess):
         self._writing = threading.Lock()  # a second writer would fence the first
 
     def status(self) -> Status:
-        problem = self.retries.problem or (
-            None if self._shown else "reading the ledger; has a worker started?"
-        )
-        problems = [problem] if problem else []
+        starting = [] if self._shown else ["reading the ledger; has a worker started?"]
+        problems = [problem] if (problem := self.retries.problem) else starting
         return Status(
             ready=not problems, problems=problems, lag={"ledger": self._lag}, parts={"ledger": not problems}
         )
@@ -45,8 +42,7 @@ class GroupReporter(GroupProcess):
                 if follower.caught_up:
                     self.retries.problem = None
                     if follower.reporter and follower.reporter is not self._shown:
-                        self.routes.show(follower.reporter)
-                        self.routes.accepting = AcceptRoute(follower.reporter, self._accept)
+                        self.routes.show(follower.reporter, self._accept)
                         self._shown = follower.reporter
 
     def _accept(self, acceptance: Acceptance) -> None:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from monitor.ledger.entry import Acceptance
 from monitor.web import acceptance
-from monitor.web.body import Refusal
 from monitor.web.metrics import render_status
 from monitor.web.readings import Readings
 from monitor.web.reads import METRICS_TYPE, ReadRoutes, health_routes
+from monitor.web.responses import Refusal
 from monitor.web.status import Status
 
 
@@ -17,7 +18,7 @@ class GroupRoutes:
     def __init__(self, role: str, status: Callable[[], Status]) -> None:
         self._role, self._status = role, status
         self._reads: ReadRoutes | None = None
-        self.accepting: acceptance.AcceptRoute | None = None  # a reporter sets it once it has scores
+        self._accepting: acceptance.AcceptRoute | None = None
         self._handlers: dict[str, Handler] = {}
 
     def routes(self) -> list[web.RouteDef]:
@@ -29,8 +30,9 @@ class GroupRoutes:
             web.get("/{path:.*}", self._get),
         ]
 
-    def show(self, readings: Readings) -> None:
+    def show(self, readings: Readings, submit: Callable[[Acceptance], None]) -> None:
         """Answer from these readings from now on. Any thread may call it."""
+        self._accepting = acceptance.AcceptRoute(readings, submit)
         self._reads = ReadRoutes(readings, self._status)
         self._handlers = {route.path: route.handler for route in self._reads.routes()}
 
@@ -42,7 +44,7 @@ class GroupRoutes:
         raise Refusal(404, "a group reads events from Kafka only; produce them to one of its topics")
 
     async def _accept(self, request: web.Request) -> web.StreamResponse:
-        return await (self.accepting.post if self.accepting else self._get)(request)
+        return await (self._accepting.post if self._accepting else self._get)(request)
 
     async def _get(self, request: web.Request) -> web.StreamResponse:
         if handler := self._handlers.get(request.path):

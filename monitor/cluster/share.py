@@ -14,7 +14,7 @@ import numpy as np
 from monitor.base.counts import RECEIVED
 from monitor.base.stored import as_rows, pack, unpack
 from monitor.base.times import SECOND
-from monitor.cluster.frames import Reassembly, Whole
+from monitor.cluster.frames import Reassembled, Reassembly
 from monitor.cluster.outbox import Outbox
 from monitor.cluster.posts import BatchSummary, Heartbeat, RememberedSearches, RoutedRows, read_post
 from monitor.core.columns.batch import Batch, select
@@ -46,11 +46,11 @@ class _Stored(msgspec.Struct):
 
 class Share(Stream):
     def __init__(
-        self, settings: Settings, stored: Mapping[str, bytes], number: int, inbox: str, tenure: int
+        self, settings: Settings, stored: Mapping[str, bytes], number: int, posts: str, tenure: int
     ) -> None:
-        """`inbox` is the partition that other shares post to. `tenure` differs from any earlier owner's."""
+        """`posts` is the partition that other shares post to. `tenure` differs from any earlier owner's."""
         super().__init__(settings, stored, str(number))
-        self._number, self._shares, self._inbox, self._tenure = number, settings.shares or 1, inbox, tenure
+        self._number, self._shares, self._posts, self._tenure = number, settings.shares or 1, posts, tenure
         self._state = unpack(stored[_KEY], _Stored) if _KEY in stored else _Stored(not settings.copartitioned)
         self._must_rekey = self._state.rekeys or not settings.copartitioned
         self._replay_before, self._posts_from = self._state.posts_read, self._state.posts_needed
@@ -67,29 +67,29 @@ class Share(Stream):
     @property
     def resume_offsets(self) -> dict[str, int]:
         offsets = super().resume_offsets
-        return offsets | {self._inbox: min(offsets.get(self._inbox, 0), self._state.posts_needed)}
+        return offsets | {self._posts: min(offsets.get(self._posts, 0), self._state.posts_needed)}
 
     def read(self, records: Records, now: int, batch: Batch | None = None) -> Batch:
-        if records.partition != self._inbox:
+        if records.partition != self._posts:
             return super().read(records, now, batch)
-        for whole in self._reassembly.read(records):
-            self._receive(whole, now)
+        for value in self._reassembly.read(records):
+            self._receive(value, now)
         return Batch(np.empty(0, ROW), np.empty(0, np.int64))
 
     def restart_partition(self, partition: str, offset: int) -> None:
         super().restart_partition(partition, offset)
-        if partition == self._inbox:
+        if partition == self._posts:
             self._reassembly, self._replay_before, self._posts_from = Reassembly(), offset, offset
             self._state = _Stored(self._state.rekeys, offset, offset)
 
     def tick(self, progress: Mapping[str, Progress], reachable: bool, now: int) -> set[str]:
         logs = dict(progress)
-        own = {name: each for name, each in progress.items() if name != self._inbox}
-        if self._inbox in logs:
-            position, end = logs[self._inbox]
+        own = {name: each for name, each in progress.items() if name != self._posts}
+        if self._posts in logs:
+            position, end = logs[self._posts]
             self._posts_from = self._reassembly.complete_before(position)
             self._state.posts_read = max(self._state.posts_read, position)
-            logs[self._inbox] = Progress(self._posts_from, end)
+            logs[self._posts] = Progress(self._posts_from, end)
         if self._must_rekey and not self._state.rekeys and not self._checkpoint.awaited():
             self._hand_over(now)
         self._own_heartbeat = Heartbeat(now, own, self._state.rekeys, self._tenure) if reachable else None
@@ -100,7 +100,7 @@ class Share(Stream):
         everything = {name: each for beat in others for name, each in beat.progress.items()} | own
         paused = self._follow_time(everything, logs, reachable and heard, min(now, self._heard_until))
         worth_pausing = len(self._pending) > _PAUSE_FROM * self._settings.max_pending
-        return paused - {self._inbox} if worth_pausing or self._checkpoint.awaited() else set()
+        return paused - {self._posts} if worth_pausing or self._checkpoint.awaited() else set()
 
     def commit(self) -> Commit:
         """Its changes and `outbox.take()` must be written in one transaction."""
@@ -124,12 +124,12 @@ class Share(Stream):
             batch.rows, batch.words = select(batch.rows, batch.words, own)
         self._hold(batch, now)
 
-    def _receive(self, whole: Whole, now: int) -> None:
-        post = read_post(whole)
-        replayed = whole.last_offset < self._replay_before
+    def _receive(self, value: Reassembled, now: int) -> None:
+        post = read_post(value)
+        replayed = value.last_offset < self._replay_before
         if isinstance(post, Heartbeat):
-            if not replayed and (whole.sender != self._number or post.tenure == self._tenure):
-                self._heartbeats[whole.sender] = post
+            if not replayed and (value.sender != self._number or post.tenure == self._tenure):
+                self._heartbeats[value.sender] = post
                 self._must_rekey |= post.rekeys
         elif isinstance(post, RememberedSearches):
             if not replayed:
@@ -138,20 +138,20 @@ class Share(Stream):
                 self.worker.joiner.memory.take_over(post.searches, self.clock.time or now)
         elif isinstance(post, RoutedRows):
             rows = as_rows(post.rows, ROW)
-            rows["place"] = (whole.first_offset << PLACE_SHIFT) + np.arange(len(rows))
-            rows["origin"] = self._checkpoint.origin(self._inbox)
+            rows["place"] = (value.first_offset << PLACE_SHIFT) + np.arange(len(rows))
+            rows["origin"] = self._checkpoint.origin(self._posts)
             batch = Batch(rows, post.words, post.tags)
             if replayed:
-                self._replay(self._inbox, batch, post.read_at)
+                self._replay(self._posts, batch, post.read_at)
             else:
                 self.count(RECEIVED, len(rows))
                 self._hold(batch, min(post.read_at, now))
         # What this share posted in its present tenure, it knows already.
-        elif whole.sender != self._number or whole.sender not in self._heartbeats:
+        elif value.sender != self._number or value.sender not in self._heartbeats:
             self._history.add(
-                as_rows(post.past_queries, ROW), post.past_query_words, post.stream_time, whole.first_offset
+                as_rows(post.past_queries, ROW), post.past_query_words, post.stream_time, value.first_offset
             )
-            if whole.sender != self._number:
+            if value.sender != self._number:
                 self._hear(post, replayed, now)
 
     def _hear(self, summary: BatchSummary, replayed: bool, now: int) -> None:

@@ -11,12 +11,13 @@ from monitor.base.stored import Changes
 from monitor.cluster.frames import format_of, frames, joined
 from monitor.cluster.kafka.port import KeyedConsumer, Message
 from monitor.ledger.migrations import FORMAT
-from monitor.sources.kafka.port import EARLIEST, LATEST, Admin, Partition, Unavailable
+from monitor.sources.kafka.errors import Unavailable
+from monitor.sources.kafka.port import EARLIEST, LATEST, Admin, Partition
 
 _POLL_SECONDS = 0.1
 
 
-class State:
+class StatePartition:
     """Make the `Writer` before calling `load`: that fences the previous owner, whose last transaction `load`
     could otherwise miss.
     """

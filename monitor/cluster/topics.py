@@ -6,7 +6,8 @@ from monitor.base.errors import SettingError, UserError
 from monitor.base.times import DAY, HOUR, MINUTE
 from monitor.cluster.kafka.port import TopicAdmin
 from monitor.settings import Settings
-from monitor.sources.kafka.port import Partition, Unavailable
+from monitor.sources.kafka.errors import Unavailable
+from monitor.sources.kafka.port import Partition
 
 MOST_DEFAULT_SHARES = 8
 # A broker frees disk space only by whole log segments.
@@ -87,14 +88,10 @@ def _ensure(admin: TopicAdmin, name: str, wanted: dict[str, tuple[int, dict[str,
     try:
         admin.create(name, *wanted[name])
     except Unavailable as refusal:
-        advice = "; ".join(
-            " ".join(
-                [
-                    f"{topic} with {partitions} partitions",
-                    *(f"{key}={value}" for key, value in config.items()),
-                ]
-            )
-            for topic, (partitions, config) in wanted.items()
-        )
+        advice = "; ".join(_described(topic, *needs) for topic, needs in wanted.items())
         raise Unavailable(f'cannot create topic "{name}" ({refusal}). Create these: {advice}') from None
     return wanted[name][0]
+
+
+def _described(topic: str, partitions: int, config: dict[str, str]) -> str:
+    return " ".join([f"{topic} with {partitions} partitions", *map("=".join, config.items())])

@@ -7,10 +7,10 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 
+from monitor.cluster.jobs import Group, ShareJob, SnapshotJob
 from monitor.cluster.kafka import port as group_port
 from monitor.cluster.kafka.clients import group_library
 from monitor.cluster.process import GroupProcess, Retries
-from monitor.cluster.tasks import Group, Scoring, Snapshotting
 from monitor.cluster.topics import prepare
 from monitor.judgments.files import JudgmentFiles
 from monitor.runtime.service.tasks import Tasks
@@ -25,26 +25,26 @@ _SECONDS_TO_HEAR = 3 * group_port.HEARTBEAT_MS / 1000
 
 
 class _Running:
-    """A task on a thread of its own, which is tried again for as long as its share is assigned here."""
+    """A job on a thread of its own, which is tried again for as long as its share is assigned here."""
 
     def __init__(
         self,
-        task: Scoring | Snapshotting,
+        job: ShareJob | SnapshotJob,
         still_ours: Callable[[], bool],
         fail: Callable[[BaseException], None],
     ) -> None:
-        self.task, self.retries = task, Retries(task.name, _SECONDS_TO_HEAR)
+        self.job, self.retries = job, Retries(job.name, _SECONDS_TO_HEAR)
         self._stop = threading.Event()
-        self.thread = threading.Thread(target=self._run, args=[still_ours, fail], name=task.name, daemon=True)
+        self.thread = threading.Thread(target=self._run, args=[still_ours, fail], name=job.name, daemon=True)
         self.thread.start()
 
     def stop(self) -> None:
         self._stop.set()
-        self.task.wake.set()
+        self.job.wake.set()
 
     def _run(self, still_ours: Callable[[], bool], fail: Callable[[BaseException], None]) -> None:
         try:
-            self.retries.until(self._stop, lambda: self.task.run(self._stop) if still_ours() else None)
+            self.retries.until(self._stop, lambda: self.job.run(self._stop) if still_ours() else None)
         except BaseException as error:
             fail(error)
 
@@ -56,9 +56,9 @@ class GroupWorker(GroupProcess):
     def status(self) -> Status:
         problems = [] if self._assigned is not None else [self.retries.problem or "joining the group"]
         ready, lag, parts = not problems, Counter[str](kafka=0), {"kafka": not problems}
-        for running in [each for tasks in list(self._tasks.values()) for each in tasks]:
-            loading = running.retries.problem or f"{running.task.name} is loading its state"
-            status = running.task.status() or Status(
+        for running in [each for jobs in list(self._jobs.values()) for each in jobs]:
+            loading = running.retries.problem or f"{running.job.name} is loading its state"
+            status = running.job.status() or Status(
                 ready=False, problems=[loading], lag={}, parts={"ledger": False}
             )
             ready &= status["ready"]
@@ -68,7 +68,7 @@ class GroupWorker(GroupProcess):
         return Status(ready=ready, problems=list(dict.fromkeys(problems)), lag=dict(lag), parts=parts)
 
     def prepare(self) -> None:
-        self._tasks: dict[int, list[_Running]] = {}
+        self._jobs: dict[int, list[_Running]] = {}
 
     def work(self) -> None:
         JudgmentFiles(self.settings).load()  # a broken file must stop the start, not a share
@@ -77,7 +77,7 @@ class GroupWorker(GroupProcess):
         try:
             self.retries.until(self.stopping, self._work_as_member)
         finally:
-            self._release(set(self._tasks))
+            self._release(set(self._jobs))
         if self._failure:
             raise self._failure
 
@@ -95,7 +95,7 @@ class GroupWorker(GroupProcess):
                 while not self.stopping.is_set():
                     self._assigned, self.retries.problem = member.assigned(), None
                     # During a rebalance the shares run on: a new owner fences the old one.
-                    if self._assigned is not None and self._assigned != self._tasks.keys():
+                    if self._assigned is not None and self._assigned != self._jobs.keys():
                         self._change_to(self._assigned, group)
             finally:
                 self._assigned = None
@@ -106,18 +106,18 @@ class GroupWorker(GroupProcess):
             ", ".join(map(str, sorted(assigned))) or "none",
             group.settings.shares,
         )
-        self._release(self._tasks.keys() - assigned, wait=False)
-        for number in assigned - self._tasks.keys():
+        self._release(self._jobs.keys() - assigned, wait=False)
+        for number in assigned - self._jobs.keys():
 
             def still_ours(number: int = number) -> bool:
                 return number in (self._assigned or ())
 
-            snapshots = Snapshotting(group) if number == 0 else None
-            tasks = Scoring(group, number, snapshots), snapshots
-            self._tasks[number] = [_Running(task, still_ours, self._fail) for task in tasks if task]
+            snapshots = SnapshotJob(group) if number == 0 else None
+            jobs = ShareJob(group, number, snapshots), snapshots
+            self._jobs[number] = [_Running(job, still_ours, self._fail) for job in jobs if job]
 
     def _release(self, numbers: set[int], *, wait: bool = True) -> None:
-        released = [running for number in numbers for running in self._tasks.pop(number)]
+        released = [running for number in numbers for running in self._jobs.pop(number)]
         for running in released:
             running.stop()
         for running in released if wait else ():

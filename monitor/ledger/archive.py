@@ -59,8 +59,7 @@ class SqliteArchive:
 
 def write_changes(database: sqlite3.Connection, table: str, changes: Changes) -> None:
     deleted = [(key,) for key, value in changes.items() if value is None]
-    written = [
-        (key, changes[key]) for key in sorted(changes) if changes[key] is not None
-    ]  # fewer pages change
+    # In the order of their keys, fewer pages change.
+    written = [(key, changes[key]) for key in sorted(changes) if changes[key] is not None]
     database.executemany(f"DELETE FROM {table} WHERE key = ?", deleted)
     database.executemany(f"REPLACE INTO {table} VALUES (?, ?)", written)

@@ -25,12 +25,20 @@ class Entry(Struct):
     slices: list[Slices]  # the sums of the scored searches, by slice of time and segment
     markers: list[tuple[int, str]]  # the time and text of each
     parts: dict[str, bytes]  # what each observer found, for the analysis of the same name
-    # Those of `counts` that have a time, by the start of their slice. An amendment makes some counts
-    # negative.
+    # Those of `counts` that have a time, by the start of their slice. An amendment makes some negative.
     timed_counts: dict[int, dict[str, int]] = {}
     acceptances: list[Acceptance] = []  # in a single process; a group's reporters write their own
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it adds nothing to any sum. It only moves time on, so a later entry can replace it."""
+        return not (self.counts or self.slices or self.markers or self.parts or self.acceptances)
 
 
 class Commit(Struct):
     entry: Entry
     changes: Changes  # to the worker's own state, the offsets to resume from included
+
+
+class WriteFailed(Exception):
+    """Nothing was stored, and the same commit may be tried again."""

@@ -12,13 +12,12 @@ import msgspec
 import zstandard
 
 from monitor.base.errors import UserError
-from monitor.base.stored import Changes, pack, unpack
+from monitor.base.stored import pack, unpack
 from monitor.base.times import MINUTE, NEVER
 from monitor.ledger.archive import SCHEMA, SqliteArchive, write_changes
-from monitor.ledger.entry import Commit, Entry
+from monitor.ledger.entry import Commit, Entry, WriteFailed
 from monitor.ledger.integrity import add_checksum, check, damaged, refusing_damage
 from monitor.ledger.migrations import FORMAT, Migration, pending_records
-from monitor.ledger.writes import WriteFailed, is_idle
 
 _SCHEMA = """
 PRAGMA page_size = 16384;
@@ -30,7 +29,7 @@ CREATE TABLE IF NOT EXISTS worker_state (key TEXT PRIMARY KEY, value BLOB NOT NU
 CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, entry BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS snapshot (id INTEGER PRIMARY KEY, dump BLOB NOT NULL);
 """
-# VACUUM writes the file anew.
+# VACUUM writes the file anew, without the free pages that still hold deleted values.
 _ERASE_OLD_BYTES = f"""
 VACUUM;
 PRAGMA wal_checkpoint(TRUNCATE);
@@ -85,11 +84,11 @@ class SqliteLedger:
 
     def commit(self, commit: Commit) -> None:
         entry = zstandard.compress(pack(commit.entry), _LEVEL)
-        idle = is_idle(commit.entry)
+        idle = commit.entry.is_idle
         replaced = self._idle_row if idle else None  # so that an idle service does not grow its ledger
         with self._transaction() as database:
             row = database.execute("REPLACE INTO entries VALUES (?, ?)", (replaced, entry)).lastrowid
-            self._change_worker_state(commit.changes)
+            write_changes(database, "worker_state", commit.changes)
         self._idle_row = row if idle else None
         if replaced is None:
             self._entries += 1
@@ -130,14 +129,11 @@ class SqliteLedger:
         self.archive.close()
         self._database.close()
 
-    def _change_worker_state(self, changes: Changes) -> None:
-        write_changes(self._database, "worker_state", changes)
-
     def _upgrade_rows(self, migration: Migration) -> None:
         database, pending = self._database, {}
         for key, value in self.worker_state().items():
             if (upgraded := migration.worker_state(key, value)) != value:
-                self._change_worker_state({key: upgraded})
+                write_changes(database, "worker_state", {key: upgraded})
         if snapshot := self.snapshot():
             pending = pending_records(msgspec.msgpack.decode(snapshot))
             dump = zstandard.compress(migration.snapshot(snapshot), _LEVEL)

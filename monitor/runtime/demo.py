@@ -13,7 +13,7 @@ from monitor.runtime.service.single import serve
 from monitor.settings import Settings
 from monitor.simulator.log import Chunk, LiveFeed
 from monitor.simulator.traffic import Fault, Traffic
-from monitor.sources.port import Progress, Records
+from monitor.sources.port import Progress, Records, Source
 
 HISTORY = 26 * HOUR  # the alarm learns for a day
 EARLIER = 14 * DAY  # before that, so that a week can be compared with the one before
@@ -27,9 +27,8 @@ FAULT = Fault(
 _PARTITION = "simulator"
 
 
-class SimulatedSource:
+class SimulatedSource(Source):
     name = "simulator"
-    problem: str | None = None
 
     def __init__(self, *traffic: Traffic) -> None:
         """Each traffic follows when the one before it has ended."""
@@ -38,29 +37,20 @@ class SimulatedSource:
         self._position = 0
         self._paused = False
 
-    def start(self, offsets: Mapping[str, int]) -> None:
-        """The demo's state is always new, so there is nothing to resume."""
-
     def poll(self, timeout: float) -> list[Records]:
         if self._paused:
             return []
         chunk, self._unread = self._unread, self._due()
         offsets = range(self._position, self._position + len(chunk.lines))
         self._position = offsets.stop
-        return (
-            [Records(_PARTITION, None, chunk.lines.tolist(), offsets, chunk.times.tolist())]
-            if offsets
-            else []
-        )
+        records = Records(_PARTITION, None, chunk.lines.tolist(), offsets, chunk.times.tolist())
+        return [records] if offsets else []
 
     def progress(self) -> Mapping[str, Progress]:
         return {_PARTITION: Progress(self._position, self._position + len(self._unread.lines))}
 
     def pause(self, partitions: Collection[str]) -> None:
         self._paused = _PARTITION in partitions
-
-    def close(self) -> None:
-        """It holds nothing open."""
 
     def _due(self) -> Chunk:
         while not len((due := self._feeds[0].due()).times) and self._feeds[0].ended and self._feeds[1:]:
@@ -76,7 +66,7 @@ def traffic(now: int) -> Traffic:
 
 def demo(settings: Settings) -> None:
     logging.getLogger(__name__).info("simulating a shop: the last 15 days, then live; Ctrl-C stops it")
-    work.foresee(math.inf)
+    work.foresee(math.inf)  # its history is too large to read uncompiled
     recent = traffic(time.time_ns() // 1_000_000)
     earlier = Traffic(
         seed=2, start=recent.start - EARLIER, duration=EARLIER, rate=_EARLIER_RATE, refined=True

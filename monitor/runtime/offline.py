@@ -83,7 +83,9 @@ class Offline:
             self._score(reporter, [window.length for window in windows], end, on_progress)
         finally:
             self._log.close()
-        if searches := reporter.layout.too_large_for_collection(reporter.snapshot([TOTAL]).sums[TOTAL][:1]):
+        if searches := reporter.layout.too_large_for_collection(
+            reporter.window_sums([TOTAL]).sums[TOTAL][:1]
+        ):
             raise SettingError(
                 f"--collection-size: {self._settings.collection_size} is less than the results and relevant"
                 f" documents of one search alone ({searches:,} such searches)"

@@ -28,14 +28,14 @@ from monitor.runtime.bounds import of_service
 from monitor.runtime.worker import ONLY_SHARE
 from monitor.settings import Settings
 from monitor.settings.core import TOTAL, Window
-from monitor.web.readings import Counters, Snapshot, Standing
+from monitor.web.readings import Counters, WindowSums, WorkerStatus
 
 _MOST_MARKERS = 200
 _LAST_TIME = 253_402_300_799_000  # the end of the year 9999
 
 
 class _Stored(msgspec.Struct):
-    shares: dict[str, Standing]
+    shares: dict[str, WorkerStatus]
     counts: dict[str, int]
     markers: list[tuple[int, str]]
     sums: bytes
@@ -58,11 +58,10 @@ class Reporter:
         """Windows are empty until every one of `shares` has an entry. The default bounds are a service's."""
         self.settings, bounds = settings, bounds or of_service(settings)
         self.layout = Layout(settings.measure, settings.collection_size, settings.model_id)
-        self.version = 0  # rises with every entry
         self.lock = threading.RLock()
         archive = archive or SqliteArchive()
-        self.past = History(archive, self.layout.columns, bounds.history)
-        context = ReporterContext(settings, bounds, self.layout, self.lock, archive, self.past)
+        self.history = History(archive, self.layout.columns, bounds.history)
+        context = ReporterContext(settings, bounds, self.layout, self.lock, archive, self.history)
         makers = features.provided("feature", "analyses") if with_features else []
         self.analyses: dict[str, Analysis] = {each.name: each for make in makers for each in make(context)}
         self._windows = {window.name: window for window in settings.window}
@@ -72,10 +71,10 @@ class Reporter:
             [window.length for window in settings.window],
             caps,
             settings.by,
-            self.past if bounds.history else None,
+            self.history if bounds.history else None,
         )
-        self._keeps_history = not bounds.whole_log
-        self._shares = dict.fromkeys(shares, Standing())
+        self._is_service = not bounds.whole_log
+        self._shares = dict.fromkeys(shares, WorkerStatus())
         self._counts: Counter[str] = Counter()
         self._peaks = Peaks()
         self._markers: list[tuple[int, str]] = []
@@ -87,28 +86,28 @@ class Reporter:
         return [*self._windows, TOTAL]
 
     @property
-    def standing(self) -> Standing:
+    def workers(self) -> WorkerStatus:
         """The times of the slowest share, and what is pending in all shares together."""
         with self.lock:
             stream_times, ends, searches, records = zip(*self._shares.values(), strict=True)
         slowest = [None if None in times else min(times) for times in (stream_times, ends)]
-        return Standing(slowest[0], slowest[1], sum(searches), sum(records))
+        return WorkerStatus(slowest[0], slowest[1], sum(searches), sum(records))
 
     @property
     def pending_by_share(self) -> dict[str, int]:
         """How many records each share held at its last entry."""
         with self.lock:
-            return {share: standing.pending_records for share, standing in self._shares.items()}
+            return {share: status.pending_records for share, status in self._shares.items()}
 
     @property
     def view(self) -> View:
         """What analyses may see of the reporter. Hold `lock` while using it."""
-        end = self.standing.complete_until
+        end = self.workers.complete_until
         return View(end, self._counts, self._sums.segments.rows, self._markers, self._sums)
 
     def fold(self, entry: Entry) -> None:
         with self.lock:
-            self._shares[entry.share] = Standing(
+            self._shares[entry.share] = WorkerStatus(
                 entry.stream_time, entry.complete_until, entry.pending_searches, entry.pending_records
             )
             self._peaks.note_counts(self._counts, entry.counts)
@@ -123,20 +122,18 @@ class Reporter:
             self._add_slices(entry, view.end)
             if view.end is not None:
                 self._sums.expire(view.end)
-            if self._keeps_history:
-                self.past.periods.move_on(view.end)
+            if self._is_service:
+                self.history.periods.move_on(view.end)
             for analysis in self.analyses.values():
                 analysis.fold(entry, view)
             for acceptance in entry.acceptances:
                 self.accept(acceptance)
-            self.version += 1
 
     def accept(self, acceptance: Acceptance) -> None:
         """Fold an acceptance that was read from the ledger."""
         with self.lock:
             for analysis in self.analyses.values():
                 analysis.accept(acceptance, self.view)
-            self.version += 1
 
     def window(self, name: str) -> Window | None:
         """The window of this name, or None for `total`."""
@@ -144,18 +141,18 @@ class Reporter:
             raise UserError(f'unknown window "{name[:40]}"{did_you_mean(name[:40], self.windows)}')
         return self._windows.get(name)
 
-    def snapshot(self, windows: Sequence[str] | None = None) -> Snapshot:
+    def window_sums(self, windows: Sequence[str] | None = None) -> WindowSums:
         """The counts and the sums of these windows (by default all), as of one moment."""
         with self.lock:
-            standing, segments = self.standing, self._sums.segments.in_order()
+            workers, segments = self.workers, self._sums.segments.in_order()
             lengths = {
                 name: (window := self.window(name)) and window.length for name in windows or self.windows
             }
             sums = {
-                name: self._sums.read(length or None, standing.complete_until, segments)
+                name: self._sums.read(length or None, workers.complete_until, segments)
                 for name, length in lengths.items()
             }
-            return Snapshot(self.version, standing, dict(self._counts), segments, sums)
+            return WindowSums(workers, dict(self._counts), segments, sums)
 
     def counters(self) -> Counters:
         with self.lock:
@@ -168,36 +165,34 @@ class Reporter:
     def report(self, window: str = TOTAL) -> dict[str, Any]:
         """The JSON report."""
         with self.lock:
-            _, standing, counts, segments, by_window = self.snapshot([window])
+            workers, counts, segments, by_window = self.window_sums([window])
             view = self.view
             found: dict[str, Any] = {}
             markers = self._markers
             for analysis in self.analyses.values():
                 for key, value in analysis.report(self.window(window), view).items():
                     found[key] = found[key] + value if key in found else value
-        sums, end = by_window[window], standing.complete_until
+        sums, end = by_window[window], workers.complete_until
         since, until = self.settings.since, self.settings.until
-        asked = (
-            {"since": since, "until": end if until is None else until} if since else {"until": until or end}
-        )
+        asked = ({"since": since} if since else {}) | {"until": until or end}
         return {
             "window": window,
             **{name: None if time is None else format_time(time) for name, time in asked.items()},
-            **self._scores(segments, sums, event_account(counts, standing), markers),
+            **self._scores(segments, sums, _event_account(counts, workers), markers),
             **found,
         }
 
     def report_range(self, span: Range) -> dict[str, Any]:
         """The JSON report over a range of the history, with the keys that history can give."""
         with self.lock:
-            segments, sums = self.past.read(span)
-            events, found = event_account(self._counts, self.standing), dict[str, Any]()
+            segments, sums = self.history.read(span)
+            events, found = _event_account(self._counts, self.workers), dict[str, Any]()
             markers = [marker for marker in self._markers if span.since <= marker[0] < span.until]
             for analysis in self.analyses.values():
                 found |= analysis.report_range(span, self.view)
         return {
             "window": None,
-            **self.past.described(span),
+            **self.history.described(span),
             **self._scores(segments, sums, events, markers),
             **found,
         }
@@ -215,10 +210,10 @@ class Reporter:
             "markers": [{"timestamp": format_time(time), "text": text} for time, text in markers],
         }
 
-    def history(self, window: Window, segment: Segment) -> tuple[list[int], int, Floats]:
+    def buckets(self, window: Window, segment: Segment) -> tuple[list[int], int, Floats]:
         """The buckets of a window that have searches: their starts, their length, and a row of sums each."""
         with self.lock:
-            starts, sums = self._sums.history(window.length, self.standing.complete_until, segment)
+            starts, sums = self._sums.buckets(window.length, self.workers.complete_until, segment)
         return starts, bucket_length(window.length), sums
 
     def dump(self) -> bytes:
@@ -233,11 +228,12 @@ class Reporter:
                     self._sums.dump(),
                     dumps,
                     self._peaks,
-                    self.past.dump(),
+                    self.history.dump(),
                 )
             )
 
     def _add_slices(self, entry: Entry, end: int | None) -> None:
+        """Add an entry's sums, and note the counters that its amendments lower."""
         kept = self._sums.segments.rows
         segments = list(kept) if any(slices.takes_back for slices in entry.slices) else []
         before = self._sums.read(None, None, segments)
@@ -255,23 +251,20 @@ class Reporter:
         self._counts.update(stored.counts)
         self._markers, self._peaks = stored.markers, stored.peaks
         if stored.history:
-            self.past.load(stored.history)
-        self._sums.load(stored.sums, self.standing.complete_until, seeds_history=not stored.history)
+            self.history.load(stored.history)
+        self._sums.load(stored.sums, self.workers.complete_until, seeds_history=not stored.history)
         for name in self.analyses.keys() & stored.analyses.keys():
             self.analyses[name].load(stored.analyses[name])
 
 
-def event_account(counts: dict[str, int], standing: Standing) -> dict[str, Any]:
+def _event_account(counts: dict[str, int], workers: WorkerStatus) -> dict[str, Any]:
     """What became of all events so far. Each figure is counted apart, and read = used + pending + dropped."""
     by_type, dropped = family(counts, READ), family(counts, DROPPED)
-    read, pending = (
-        sum(by_type.values()),
-        standing.pending_records + counts.get(SENT, 0) - counts.get(RECEIVED, 0),
-    )
+    between_shares = counts.get(SENT, 0) - counts.get(RECEIVED, 0)
     return {
-        "read": read,
+        "read": sum(by_type.values()),
         "used": counts.get(USED, 0),
-        "pending": pending,
+        "pending": workers.pending_records + between_shares,
         "dropped": {reason: count for reason, count in sorted(dropped.items()) if count},
         "types": dict(sorted(by_type.items())),
     }

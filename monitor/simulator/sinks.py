@@ -18,7 +18,9 @@ import msgspec
 from monitor.base.errors import SettingError, UserError
 from monitor.settings import Settings
 from monitor.simulator.log import Chunk
-from monitor.sources.kafka.port import TIMEOUT_MS, Connection, Unavailable
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.errors import Unavailable
+from monitor.sources.kafka.port import TIMEOUT_MS
 
 _EVENTS_A_REQUEST = 2000
 _PATIENCE_SECONDS = 10  # for a server that does not answer; a live run waits for as long as it takes

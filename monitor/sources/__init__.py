@@ -1,1 +1,1 @@
-"""Where records come from: Kafka, the HTTP inbox and files."""
+"""Where records come from: Kafka, OpenSearch, the HTTP inbox, files and search engines."""

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 from monitor.base.counts import NOTED
 from monitor.base.stored import Changes, pack, unpack
 from monitor.sources.inbox_files import Frame, InboxFile, open_files
-from monitor.sources.port import Progress, Reader, Records
+from monitor.sources.port import Progress, Reader, Records, Source
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +33,10 @@ _FILE_BYTES = 2**25
 # Fewer records than this are cheaper to decode again, together with their neighbours, than to read alone.
 _FEWEST_KEPT_DECODED = 200
 _MOST_KEPT_DECODED_BYTES = 3 * 2**24  # what a fast sender posts during a large commit
-_WAKING_BYTES = 2**21
+_WAKING_BYTES = 2**21  # with fewer waiting, the worker reads them at its next turn
 # Disk space that is left free for the ledger: if that could not commit, the inbox could never be trimmed.
 _RESERVE_BYTES = 2**26
-_TROUBLE_SECONDS = 5
+_PROBLEM_SECONDS = 5  # for how long a failed write makes the service not ready
 
 
 class InboxFull(Exception):
@@ -50,11 +50,10 @@ class _Decoded(NamedTuple):
     size: int  # on disk
 
 
-class Inbox:
+class Inbox(Source):
     name = "http"
 
     def __init__(self, folder: Path, most_bytes: int, reader: Reader, wake: threading.Event) -> None:
-        self.problem: str | None = None
         self._folder = folder
         self._most_bytes = most_bytes
         self._wake = wake
@@ -69,7 +68,7 @@ class Inbox:
         self._reader = reader
         self._ready: collections.deque[Records] = collections.deque()
         self._position = 0
-        self._read = 0  # the furthest position that was committed
+        self._committed = 0  # the furthest position that a commit has stored
         self._file: InboxFile | None = None
         self._byte = self._offset = 0  # of the next frame in that file
 
@@ -94,23 +93,23 @@ class Inbox:
             self._wake.set()
 
     def restore(self, stored: Mapping[str, bytes]) -> None:
-        self._read = unpack(stored[_KEY], int) if _KEY in stored else 0
+        self._committed = unpack(stored[_KEY], int) if _KEY in stored else 0
         if self._was_empty:  # new, or moved away; no offset may be used twice
-            self._files = [InboxFile(self._folder, self._read).create()]
+            self._files = [InboxFile(self._folder, self._committed).create()]
         last = self._files[-1]
-        if last.end < self._read:
+        if last.end < self._committed:
             raise last.damaged("is damaged or cut short, or the file after it is missing")
         if torn := last.path.stat().st_size - last.size:
             log.warning("%s ends in %d bytes of an unfinished write, which are cut off", last.path, torn)
             os.truncate(last.path, last.size)
 
     def changes(self) -> Changes:
-        before, self._read = self._read, max(self._read, self._position)
-        return {} if before == self._read else {_KEY: pack(self._read)}
+        before, self._committed = self._committed, max(self._committed, self._position)
+        return {} if before == self._committed else {_KEY: pack(self._committed)}
 
     def start(self, offsets: Mapping[str, int]) -> None:
         oldest = self._files[0]
-        self._position = offsets.get(PARTITION, self._read)
+        self._position = offsets.get(PARTITION, self._committed)
         if (missed := oldest.first - self._position) > 0:
             if not self._was_empty:
                 raise oldest.damaged("is newer than the ledger, or the file before it is missing")
@@ -119,7 +118,7 @@ class Inbox:
             self._position = oldest.first
 
     def poll(self, timeout: float) -> list[Records]:
-        if self.problem and time.monotonic() > self._failed_at + _TROUBLE_SECONDS:
+        if self.problem and time.monotonic() > self._failed_at + _PROBLEM_SECONDS:
             self.problem = None  # or a load balancer would never send the post that succeeds
         polled: list[Records] = []
         goal = min(self._position + _POLL_RECORDS, self._files[-1].end)
@@ -147,9 +146,6 @@ class Inbox:
                 self._start_file()
                 if self._files[0].end <= needed:
                     self._delete_oldest()
-
-    def close(self) -> None:
-        """Files are open only while they are used."""
 
     def _write(self, frame: Frame) -> InboxFile:
         if sum(file.size for file in self._files) >= self._most_bytes:

@@ -1,8 +1,11 @@
 """What a running worker asks of a source. Every source is a set of logs with offsets."""
 
+import abc
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, Self
+
+from monitor.base.stored import Changes
 
 INDEXES = "opensearch/"  # in place of a topic, for documents of a search engine; no topic can have this name
 
@@ -47,26 +50,39 @@ class Reader(Protocol):
     def count(self, key: str, amount: int, /) -> None: ...
 
 
-class Source(Protocol):
+class Source(abc.ABC):
+    """Any offsets or partitions that it is given hold those of other sources too."""
+
     name: str  # the `source` label of the lag
+    problem: str | None = None  # why it cannot be read right now
 
-    @property
-    def problem(self) -> str | None:
-        """Why the source cannot be read right now."""
-
-    def start(self, offsets: Mapping[str, int]) -> None:
-        """Read each partition named from that offset. The mapping holds other sources' partitions too."""
-
+    @abc.abstractmethod
     def poll(self, timeout: float) -> list[Records]:
         """The next records, waiting at most about `timeout` seconds for any."""
 
+    @abc.abstractmethod
     def progress(self) -> Mapping[str, Progress]:
         """Every partition. Ends must be no older than the newest record that any source has returned.
 
         Otherwise a partition would pass for idle while its clicks are still unread.
         """
 
+    @abc.abstractmethod
     def pause(self, partitions: Collection[str]) -> None:
-        """Read all but these from now on. The collection holds other sources' partitions too."""
+        """Read all but these from now on."""
 
-    def close(self) -> None: ...
+    def restore(self, stored: Mapping[str, bytes]) -> None:  # noqa: B027
+        """Load what `changes` stored. This comes before `start`."""
+
+    def start(self, offsets: Mapping[str, int]) -> None:  # noqa: B027
+        """Read each partition named from that offset."""
+
+    def changes(self) -> Changes:
+        """What to store with the next commit, beside the offsets."""
+        return {}
+
+    def trim(self, offsets: Mapping[str, int]) -> None:  # noqa: B027
+        """A commit is stored, and no restart will read from before these offsets."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of connections and threads."""

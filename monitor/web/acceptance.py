@@ -9,14 +9,13 @@ from aiohttp import web
 
 from monitor.base.errors import UserError
 from monitor.ledger.entry import Acceptance
-from monitor.web.body import Refusal
 from monitor.web.readings import Readings
-from monitor.web.server import json_response
+from monitor.web.responses import Refusal, json_response
 from monitor.web.uploads import Uploads
 
 PATH = "/v1/alarms/{id}/accept"
 _LONGEST_NOTE = 1000
-_PAUSE_SECONDS, _LOOKS = 0.5, 40
+_PAUSE_SECONDS, _MOST_PAUSES = 0.5, 40  # while an acceptance is on its way through the ledger
 
 
 class _Body(msgspec.Struct, forbid_unknown_fields=True):
@@ -43,7 +42,7 @@ class AcceptRoute:
                 await asyncio.to_thread(self._submit, Acceptance(wanted, note))
             except UserError as error:
                 raise Refusal(503, str(error)) from None
-        for _ in range(_LOOKS):
+        for _ in range(_MOST_PAUSES):
             alarm = await self._alarm(wanted)
             if alarm["outcome"] == "accepted":
                 return json_response(alarm)

@@ -18,7 +18,7 @@ class _Answer(NamedTuple):
     deadline: asyncio.TimerHandle
 
 
-class Answers:
+class UnreadAnswers:
     def __init__(self, timeout_seconds: float) -> None:
         self._timeout = timeout_seconds
         self._unread: dict[asyncio.Transport, _Answer] = {}  # oldest first

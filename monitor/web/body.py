@@ -18,6 +18,7 @@ from monitor.formats.json_records import BOM, count_lines, split_lines
 from monitor.formats.wrappers import split_large
 from monitor.settings import Settings
 from monitor.sources.files.opening import Unreadable
+from monitor.web.responses import Refusal
 
 GZIP = b"\x1f\x8b"
 _ARRAY_START = re.compile(rb"\s*\[")
@@ -25,14 +26,6 @@ _HEAD_BYTES = 2**16
 # No event is shorter. Without a bound on their number, tiny records would cost many times the body's memory.
 _SHORTEST_RECORD_BYTES = 32
 _MOST_GROWTH = 4  # how many times larger CSV may get as JSON, where every row repeats the header
-
-
-class Refusal(Exception):
-    """Ends a request with an HTTP error status. Nothing of the request was stored."""
-
-    def __init__(self, status: int, cause: str) -> None:
-        super().__init__(cause)
-        self.status = status
 
 
 class Body(NamedTuple):

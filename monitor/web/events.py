@@ -9,9 +9,9 @@ from collections.abc import Callable
 from aiohttp import web
 
 from monitor.settings.service import HttpSettings
-from monitor.web.body import GZIP, Refusal
+from monitor.web.body import GZIP
 from monitor.web.intake import BodyReader, Intake, Receipt
-from monitor.web.server import json_response
+from monitor.web.responses import Refusal, json_response
 from monitor.web.uploads import Uploads
 
 _ENCODINGS = ("identity", "gzip", "x-gzip")

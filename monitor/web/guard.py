@@ -10,7 +10,7 @@ from aiohttp import web
 
 from monitor.base.errors import SettingError
 from monitor.settings.service import Address, HttpSettings
-from monitor.web.body import Refusal
+from monitor.web.responses import Refusal
 
 OPEN_PATHS = frozenset({"/metrics", "/-/healthy", "/-/ready"})
 

@@ -18,7 +18,8 @@ from monitor.core.columns.decoder import Decoder
 from monitor.formats.registry import format_for
 from monitor.settings import Settings
 from monitor.sources.inbox import PIECE_RECORDS, Inbox, InboxFull
-from monitor.web.body import Body, Refusal, read_body
+from monitor.web.body import Body, read_body
+from monitor.web.responses import Refusal
 
 MOST_NAMED = 10_000  # rejected lines in one answer
 
@@ -26,6 +27,12 @@ _GROUP_BYTES = 2**20
 
 Receipt = dict[str, Any]
 BodyReader = Callable[[bytes], Body]
+
+
+class _Submitted(NamedTuple):
+    body: bytes
+    read: BodyReader | None
+    receipt: "Future[Receipt]"
 
 
 class _Posted(NamedTuple):
@@ -42,9 +49,7 @@ class Intake:
         self._settings = settings
         self._clock = clock
         self._decoder, self._format = Decoder(settings), format_for(settings, None)
-        self._waiting: queue.SimpleQueue[tuple[bytes, BodyReader | None, Future[Receipt]] | None] = (
-            queue.SimpleQueue()
-        )
+        self._waiting = queue.SimpleQueue[_Submitted | None]()  # None ends the thread
         self._thread = threading.Thread(target=self._run, name="intake", daemon=True)
 
     def start(self, inbox: Inbox) -> None:
@@ -54,10 +59,11 @@ class Intake:
     def submit(self, body: bytes, read: BodyReader | None = None) -> "Future[Receipt]":
         """Queue a body. The future gets its receipt once the records are on disk, or else a `Refusal`."""
         receipt: Future[Receipt] = Future()
-        self._waiting.put((body, read, receipt))
+        self._waiting.put(_Submitted(body, read, receipt))
         return receipt
 
     def close(self) -> None:
+        """Store all that was submitted, and stop."""
         self._waiting.put(None)
         if self._thread.is_alive():
             self._thread.join()
@@ -66,15 +72,16 @@ class Intake:
         group: list[_Posted] = []
         size = 0
         while request := self._waiting.get():
-            size += self._join(group, *request)
-            del request
+            size += self._read(group, request)
+            del request  # its body may be large
             if group and (size > _GROUP_BYTES or self._waiting.empty()):
                 self._answer(group)
                 group, size = [], 0
+        self._answer(group)
 
-    def _join(
-        self, group: list[_Posted], body: bytes, read: BodyReader | None, receipt: "Future[Receipt]"
-    ) -> int:
+    def _read(self, group: list[_Posted], request: _Submitted) -> int:
+        """Add a request to the group, unless it is refused. Returns the bytes that it adds."""
+        body, read, receipt = request
         if not receipt.set_running_or_notify_cancel():
             return 0
         try:

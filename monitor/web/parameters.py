@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from monitor.base.errors import did_you_mean
-from monitor.web.body import Refusal
+from monitor.web.responses import Refusal
 
 _PLACE = ("window", "since", "until", "dimension", "segment")
 # A route that is not listed takes none.

@@ -17,7 +17,7 @@ from monitor.settings import Settings
 from monitor.settings.core import Window
 
 
-class Standing(NamedTuple):
+class WorkerStatus(NamedTuple):
     """How far one worker, or all of them, have come, and what they still hold."""
 
     stream_time: int | None = None
@@ -26,11 +26,10 @@ class Standing(NamedTuple):
     pending_records: int = 0
 
 
-class Snapshot(NamedTuple):
+class WindowSums(NamedTuple):
     """A reporter's counts and sums at one moment, so that all numbers of a scrape agree."""
 
-    version: int
-    standing: Standing
+    workers: WorkerStatus
     counts: dict[str, int]
     segments: list[Segment]
     sums: dict[str, Floats]  # per window's name, with `total`; a row per segment
@@ -49,8 +48,7 @@ class Readings(Protocol):
 
     settings: Settings
     layout: Layout
-    version: int
-    past: History
+    history: History
 
     @property
     def lock(self) -> AbstractContextManager[Any]: ...
@@ -61,11 +59,11 @@ class Readings(Protocol):
     @property
     def windows(self) -> list[str]: ...
     @property
-    def standing(self) -> Standing: ...
+    def workers(self) -> WorkerStatus: ...
 
     def window(self, name: str) -> Window | None: ...
-    def snapshot(self, windows: Sequence[str] | None = None) -> Snapshot: ...
+    def window_sums(self, windows: Sequence[str] | None = None) -> WindowSums: ...
     def counters(self) -> Counters: ...
     def report(self, window: str = ...) -> dict[str, Any]: ...
     def report_range(self, span: Range) -> dict[str, Any]: ...
-    def history(self, window: Window, segment: Segment) -> tuple[list[int], int, Floats]: ...
+    def buckets(self, window: Window, segment: Segment) -> tuple[list[int], int, Floats]: ...

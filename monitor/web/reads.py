@@ -9,10 +9,9 @@ from aiohttp import web
 from monitor.base.errors import UserError
 from monitor.settings.core import TOTAL
 from monitor.web import page
-from monitor.web.body import Refusal
 from monitor.web.metrics import Exporter
 from monitor.web.readings import Readings
-from monitor.web.server import json_response
+from monitor.web.responses import Refusal, json_response
 from monitor.web.status import Status
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -59,7 +58,7 @@ class ReadRoutes:
         readings, asked = self._readings, request.query
 
         def answer() -> web.Response:
-            span = readings.past.asked(asked, readings.standing.complete_until)
+            span = readings.history.asked(asked, readings.workers.complete_until)
             return json_response(
                 readings.report_range(span) if span else readings.report(asked.get("window", TOTAL))
             )

@@ -8,27 +8,20 @@ import socket
 import threading
 from collections.abc import Iterable
 
-import msgspec
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from monitor.base.errors import UserError
 from monitor.settings.service import Address, HttpSettings
-from monitor.web.answers import Answers, hang_up
-from monitor.web.body import Refusal
+from monitor.web.answers import UnreadAnswers, hang_up
 from monitor.web.guard import Guard
 from monitor.web.parameters import check_parameters
+from monitor.web.responses import Refusal, json_response
 
 _GRACE_SECONDS = 0.5
 _BACKLOG = 1024
 _READ_BUFFER_BYTES = 2**18
-_RETRY_AFTER = {"Retry-After": "1"}
-_REFUSAL_HEADERS = {
-    401: {"WWW-Authenticate": 'Basic realm="searchmon (any name, the token as password)", charset="UTF-8"'},
-    429: _RETRY_AFTER,
-    503: _RETRY_AFTER,
-}
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
@@ -38,13 +31,6 @@ def _is_our_fault(record: logging.LogRecord) -> bool:
 
 _server_log = logging.getLogger(f"{__name__}.server")
 _server_log.addFilter(_is_our_fault)
-
-
-def json_response(value: object, status: int = 200) -> web.Response:
-    body = msgspec.json.encode(value) + b"\n"
-    return web.Response(
-        body=body, status=status, content_type="application/json", headers=_REFUSAL_HEADERS.get(status)
-    )
 
 
 class HttpServer:
@@ -61,7 +47,7 @@ class HttpServer:
             raise UserError(f"cannot listen on {settings.listen}: {cause}; choose another --listen") from None
         self.url = f"http://{Address(settings.listen.host, self._socket.getsockname()[1])}"
         self._last_use: dict[web.RequestHandler, float] = {}
-        self._answers = Answers(settings.request_timeout / 1000)
+        self._answers = UnreadAnswers(settings.request_timeout / 1000)
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
         self._thread: threading.Thread | None = None

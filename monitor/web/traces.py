@@ -13,8 +13,9 @@ from monitor.formats.otlp import json_spans
 from monitor.formats.otlp.searches import Otlp
 from monitor.formats.otlp.spans import Span
 from monitor.settings import Settings
-from monitor.web.body import Body, Refusal, as_lines, inflate, too_large
+from monitor.web.body import Body, as_lines, inflate, too_large
 from monitor.web.events import EventsRoute
+from monitor.web.responses import RETRY_AFTER, Refusal
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _ENCODINGS = ("identity", "gzip", "x-gzip", "deflate")
@@ -99,5 +100,5 @@ def _refused(kind: str, refusal: Refusal) -> web.Response:
         body=body,
         status=503 if retried else refusal.status,
         content_type=kind,
-        headers={"Retry-After": "1"} if retried else None,
+        headers=RETRY_AFTER if retried else None,
     )

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from monitor.settings.service import HttpSettings
-from monitor.web.body import Refusal, too_large
+from monitor.web.body import too_large
+from monitor.web.responses import Refusal
 
 # The bodies that are in memory at once may add up to this many times max_request_bytes.
 _LARGEST_AT_ONCE = 4

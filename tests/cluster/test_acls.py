@@ -8,7 +8,8 @@ from confluent_kafka.admin import AclBinding, AclBindingFilter
 
 from monitor.cluster.kafka.clients import group_library
 from monitor.settings import Settings
-from monitor.sources.kafka.port import Connection, Unavailable
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.errors import Unavailable
 from tests.support import manual
 from tests.support.group_chaos import HOLD, finished
 from tests.support.kafka import CLIENTS, PASSWORD, Kafka

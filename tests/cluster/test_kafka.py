@@ -14,10 +14,12 @@ from monitor.cluster import frames
 from monitor.cluster.follower import Follower
 from monitor.cluster.kafka.clients import group_library
 from monitor.cluster.kafka.port import Message
-from monitor.cluster.state import State
+from monitor.cluster.state import StatePartition
 from monitor.cluster.topics import GroupTopics, prepare
 from monitor.settings import Settings
-from monitor.sources.kafka.port import LATEST, Connection, Partition, Unavailable
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.errors import Unavailable
+from monitor.sources.kafka.port import LATEST, Partition
 from tests.support import manual
 from tests.support.group_chaos import HOLD, Group, finished, upset_and_check
 from tests.support.kafka import CLIENTS
@@ -40,19 +42,22 @@ def test_kills_pauses_leaves_and_joins_change_no_total(kafka, client):
 def test_a_replaced_writer_cannot_write_and_state_comes_back_whole(kafka, client):
     _, connection, library = clients(kafka, client)
     partition, large = Partition(kafka.topic(), 0), random.Random(1).randbytes(3_000_000)
-    state, old = State(partition), library.Writer(connection, partition.topic)
+    state, old = StatePartition(partition), library.Writer(connection, partition.topic)
     old.write(state.messages({"large": large, "shrinks": large, "goes": b"x"}))
     old.write(state.messages({"shrinks": b"small", "goes": None}))
     new = library.Writer(connection, partition.topic)
     with pytest.raises(Unavailable):
         old.write(state.messages({"stale": b"x"}))
     admin, consumer = library.TopicAdmin(connection), library.KeyedConsumer(connection)
-    assert State(partition).load(admin, consumer, lambda: False) == {"large": large, "shrinks": b"small"}
+    assert StatePartition(partition).load(admin, consumer, lambda: False) == {
+        "large": large,
+        "shrinks": b"small",
+    }
 
     newer = (frames.FORMAT + 1).to_bytes(2, "little") + frames.frames(0, b"x")[0][2:]
     new.write([Message(partition, b"key#0", newer)])
     with pytest.raises(UserError, match="newer searchmon"):
-        wait_for(lambda: "key" in State(partition).load(admin, consumer, lambda: False))
+        wait_for(lambda: "key" in StatePartition(partition).load(admin, consumer, lambda: False))
     for each in (old, new, admin, consumer):
         each.close()
 

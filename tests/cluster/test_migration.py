@@ -6,9 +6,10 @@ import pytest
 
 from monitor.cluster import frames
 from monitor.cluster.kafka.clients import group_library
-from monitor.cluster.state import State
+from monitor.cluster.state import StatePartition
 from monitor.settings import Settings
-from monitor.sources.kafka.port import Connection, Partition
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.port import Partition
 from tests.support import group_state
 from tests.support.group_chaos import finished
 from tests.support.group_state import HOLD
@@ -52,13 +53,18 @@ def test_only_keys_of_an_earlier_format_are_upgraded_and_the_next_write_stores_t
     ):
         with monkeypatch.context() as patched:
             patched.setattr(frames, "FORMAT", 1)
-            writer.write(State(partition).messages({"old": b"a", "private": b"b", "rewritten": b"c"}))
-        writer.write(State(partition).messages({"new": b"d"}))
-        state, expected = State(partition, upgrade), {"old": b"a upgraded", "new": b"d"}
+            writer.write(
+                StatePartition(partition).messages({"old": b"a", "private": b"b", "rewritten": b"c"})
+            )
+        writer.write(StatePartition(partition).messages({"new": b"d"}))
+        state, expected = StatePartition(partition, upgrade), {"old": b"a upgraded", "new": b"d"}
         wait_for(
             lambda: state.load(admin, consumer, lambda: False) == expected | {"rewritten": b"c upgraded"}
         )
         writer.write(state.messages({"rewritten": b"e"}))
         wait_for(
-            lambda: State(partition).load(admin, consumer, lambda: False) == expected | {"rewritten": b"e"}
+            lambda: (
+                StatePartition(partition).load(admin, consumer, lambda: False)
+                == expected | {"rewritten": b"e"}
+            )
         )

@@ -64,7 +64,7 @@ def test_a_false_claim_of_copartitioning_that_only_late_clicks_reveal_loses_none
 @pytest.mark.parametrize("seed", range(100, 120))
 def test_copartitioned_records_are_not_rekeyed(seed, tmp_path):
     schedule = run_group(seed, tmp_path, settings={"copartitioned": True}, key=search_id, crashes=0.05)
-    assert "posted/sent" not in schedule.reporter.snapshot().counts
+    assert "posted/sent" not in schedule.reporter.window_sums().counts
 
 
 @pytest.mark.parametrize("seed", range(120, 140))

@@ -3,9 +3,8 @@ import random
 import pytest
 
 from monitor.base.times import MINUTE
-from monitor.ledger.entry import Commit, Entry
+from monitor.ledger.entry import Commit, Entry, WriteFailed
 from monitor.ledger.sqlite import SqliteLedger
-from monitor.ledger.writes import WriteFailed
 
 
 def noise(size):

@@ -111,7 +111,7 @@ def test_each_window_equals_a_recomputation(seed, tmp_path):
         """At a moment when all that has arrived is settled."""
         name, length = window = rng.choice(schedule.settings.window)
         standing, arrived = (
-            schedule.reporter.standing,
+            schedule.reporter.workers,
             [each for each in log.arrivals if each[0] <= schedule.now],
         )
         if standing.pending_records or (end := standing.complete_until) is None:

@@ -194,7 +194,7 @@ def test_missed_records_and_a_topic_made_again_across_restarts(kafka, service, c
     restart().settle().stop()
     running = restart().drain()
     assert (running.metrics().read, running.metrics().scored, running.metrics().score("RR")) == (56, 28, 0.5)
-    assert running.service.reporter.snapshot().counts["noted/records_missed"] == 4
+    assert running.service.reporter.window_sums().counts["noted/records_missed"] == 4
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")

@@ -140,7 +140,7 @@ def test_more_pending_searches_than_the_limit(service):
     for first in range(0, 1000, 50):
         running.post(visits(range(first, first + 50)))
         assert running.settle().metrics().pending <= 100
-    assert running.service.reporter.snapshot().counts["noted/searches_scored_early"] >= 900
+    assert running.service.reporter.window_sums().counts["noted/searches_scored_early"] >= 900
     assert (running.drain().metrics().scored, running.metrics().score("RR")) == (1000, 0.5)
 
 

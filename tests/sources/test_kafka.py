@@ -12,7 +12,7 @@ from monitor.base.times import DAY
 from monitor.settings import Settings
 from monitor.sources.kafka import port as kafka_port
 from monitor.sources.kafka import source as module
-from monitor.sources.kafka.link import Link
+from monitor.sources.kafka.connector import Connector
 from monitor.sources.kafka.source import KafkaSource
 from tests.support.kafka import CLIENTS, PASSWORD, USER, Kafka, free_ports
 from tests.support.service import START, wait_for
@@ -23,7 +23,7 @@ class Reading:
 
     def __init__(self, settings, offsets, stored):
         self.counts, self.restarts, self.records = Counter(), [], []
-        self.source = KafkaSource(Link(settings, lambda: START), self)
+        self.source = KafkaSource(Connector(settings, lambda: START), self)
         self.source.restore(stored)
         self.source.start(offsets)
 
@@ -325,4 +325,4 @@ def test_the_cause_of_a_failure_is_named(own_broker, read, cause, caplog, monkey
 )
 def test_a_wrong_setting_is_named_before_connecting(settings, message):
     with pytest.raises(SettingError, match=message):
-        Link(Settings.of(**{"kafka": "127.0.0.1:1", "topic": "t", **settings}), lambda: START)
+        Connector(Settings.of(**{"kafka": "127.0.0.1:1", "topic": "t", **settings}), lambda: START)

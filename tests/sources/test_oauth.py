@@ -11,7 +11,7 @@ import pytest
 from monitor.base.errors import SettingError
 from monitor.settings import Settings
 from monitor.sources.kafka import port as kafka_port
-from monitor.sources.kafka.port import Connection
+from monitor.sources.kafka.connection import Connection
 from tests.support import manual
 from tests.support.http_server import Scripted
 from tests.support.kafka import CLIENTS, USER, Kafka

@@ -50,7 +50,7 @@ class GroupSchedule(Schedule):
             account = self.reporter.report()["events"] if self._all_read() else None
             if account and account["read"] == len(self._times) and not account["pending"]:
                 return self.reporter
-        raise AssertionError(f"the group is stuck at {self.reporter.standing}")
+        raise AssertionError(f"the group is stuck at {self.reporter.workers}")
 
     def _start(self):
         """Each share starts when it first has a turn."""
@@ -67,11 +67,11 @@ class GroupSchedule(Schedule):
     def _skip_quiet_hours(self):
         coming = bisect.bisect_right(self._times, self.now)
         caught_up = all(each.position == each.end(self.now) for each in self.partitions)
-        if coming < len(self._times) and caught_up and not self.reporter.standing.pending_records:
+        if coming < len(self._times) and caught_up and not self.reporter.workers.pending_records:
             self.now = self._times[coming]
 
     def _all_read(self):
-        standing = self.reporter.standing
+        standing = self.reporter.workers
         return not standing.pending_records and all(p.position == len(p.values) for p in self.partitions)
 
     def _work(self, owner):

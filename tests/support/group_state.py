@@ -14,13 +14,13 @@ from pathlib import Path
 import msgspec
 from confluent_kafka import Consumer, TopicPartition
 
-from monitor.cluster import tasks
+from monitor.cluster import jobs
 from monitor.cluster.follower import Follower
 from monitor.cluster.frames import frames, joined
 from monitor.cluster.topics import GroupTopics
 from monitor.ledger.migrations import FORMAT
 from monitor.settings import Settings
-from monitor.sources.kafka.port import Connection
+from monitor.sources.kafka.connection import Connection
 from tests.support.kafka import Kafka
 from tests.support.service import Clock, wait_for
 from tests.support.service_totals import shop
@@ -100,7 +100,7 @@ def _run_and_stop(kafka):
         lateness="2s",
     )
     connection, clock = Connection.of(settings), Clock(_STOPPED_AT)
-    group = tasks.Group(settings, connection, _TOPICS, clock)
+    group = jobs.Group(settings, connection, _TOPICS, clock)
 
     def send(part, partition=lambda event: len(str(event)) % SHARES):
         clock.now += 1
@@ -114,9 +114,9 @@ def _run_and_stop(kafka):
         clock.now += 1  # shares wait for each other's time to move
         return found and found["read"] == count and found["used"] > len(judgments[:100]) and found["pending"]
 
-    with _running(tasks.Scoring(group, 0)):
-        with _running(tasks.Scoring(group, 1)):
-            with _running(tasks.Snapshotting(group)):
+    with _running(jobs.ShareJob(group, 0)):
+        with _running(jobs.ShareJob(group, 1)):
+            with _running(jobs.SnapshotJob(group)):
                 send(events[:-120])
                 wait_for(lambda: has_read(len(events) - 120, in_snapshot=True))
             send(events[-120:-60])

@@ -56,9 +56,9 @@ class Schedule:
                 self._commit()
                 after_commit()
                 unread = any(each.position < len(each.values) for each in self.partitions)
-                if not unread and not self.reporter.standing.pending_records:
+                if not unread and not self.reporter.workers.pending_records:
                     return self.reporter
-        raise AssertionError(f"the stream is stuck at {self.reporter.standing}")
+        raise AssertionError(f"the stream is stuck at {self.reporter.workers}")
 
     def _start(self):
         self.stream, self._paused = Stream(self.settings, self.stored), set()

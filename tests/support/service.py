@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from monitor.base.times import NEVER
+
 START = 1_798_884_000_000  # 2027-01-02T10:00:00Z
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -153,6 +155,8 @@ class ServeProcess(Client):
 
 class Clock:
     """Time that moves only when a test says so."""
+
+    longest_step = NEVER
 
     def __init__(self, now=START):
         self.now = now

@@ -2,12 +2,14 @@ import gzip
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from monitor.settings import Settings
 from monitor.sources.inbox_files import InboxFile
-from monitor.web.intake import MOST_NAMED
-from tests.support.service import wait_for
+from monitor.web.intake import MOST_NAMED, Intake
+from tests.support.service import START, wait_for
 from tests.support.service_totals import click, search, visits
 
 EVENTS = visits(range(3))
@@ -113,6 +115,14 @@ def test_posts_that_wait_together_share_a_sync_and_get_their_own_answers(service
     assert syncs == [1, 20]
     for number, answer in enumerate(answers):
         assert [each["line"] for each in answer.result()["rejected"]] == list(range(1, number + 1))
+
+
+def test_what_is_submitted_just_before_a_stop_is_stored():
+    blocks, intake = [], Intake(Settings(), lambda: START)
+    receipt = intake.submit(line := json.dumps(search(1)).encode() + b"\n")
+    intake.close()  # its thread finds the stop already waiting behind the body
+    intake.start(SimpleNamespace(append=lambda block, *_: blocks.append(block)))
+    assert (receipt.result(30)["accepted"], blocks) == (1, [line])
 
 
 def test_a_full_inbox_pushes_back_until_it_has_been_scored(service):

@@ -4,7 +4,7 @@ from typing import cast
 
 from monitor.cluster.kafka.port import GroupLibrary
 from monitor.sources.kafka import clients
-from monitor.sources.kafka.port import Connection
+from monitor.sources.kafka.connection import Connection
 
 
 def group_library(connection: Connection) -> GroupLibrary:

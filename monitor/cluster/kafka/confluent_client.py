@@ -9,7 +9,8 @@ from confluent_kafka.admin import ConfigResource, NewTopic
 from monitor.cluster.kafka import port
 from monitor.cluster.kafka.port import Message
 from monitor.sources.kafka.confluent_client import Admin, Client, Consumer, is_end
-from monitor.sources.kafka.port import POLL_RECORDS, TIMEOUT_MS, Connection, Partition
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.port import POLL_RECORDS, TIMEOUT_MS, Partition
 
 _TIMEOUT = TIMEOUT_MS / 1000
 _TRANSACTION = port.TRANSACTION_MS / 1000
@@ -44,14 +45,12 @@ class KeyedConsumer(Consumer):
         found = []
         with self.explaining():
             for message in self.client.consume(POLL_RECORDS, timeout):
-                ended = message.error() and is_end(message)
-                if message.error() and not ended:
-                    continue
-                self._positions[Partition(message.topic(), message.partition())] = message.offset() + (
-                    not ended
-                )
-                if not ended:
+                partition = Partition(message.topic(), message.partition())
+                if not message.error():
                     found.append((message.key(), message.value()))
+                    self._positions[partition] = message.offset() + 1
+                elif is_end(message):
+                    self._positions[partition] = message.offset()
         return found
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol
 
-from monitor.sources.kafka.port import Admin, Connection, Consumer, Partition
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.port import Admin, Consumer, Partition
 
 SESSION_MS = 6000  # until a silent worker's shares go to others; the least that a broker allows by default
 HEARTBEAT_MS = 1000

@@ -11,7 +11,9 @@ from kafka.structs import MemberState
 
 from monitor.cluster.kafka import port
 from monitor.cluster.kafka.port import Message
-from monitor.sources.kafka.port import TIMEOUT_MS, Connection, Partition, Unavailable
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.errors import Unavailable
+from monitor.sources.kafka.port import TIMEOUT_MS, Partition
 from monitor.sources.kafka.python_client import Admin, Consumer, connect, consumer, explaining
 
 
@@ -90,9 +92,8 @@ class Member:
         )
         with explaining():
             self._client.subscribe([topic])
-            self._client.partitions_for_topic(
-                topic
-            )  # fetches metadata, or the first join is assigned nothing
+            # This fetches metadata, without which the first join is assigned nothing.
+            self._client.partitions_for_topic(topic)
 
     def assigned(self) -> frozenset[int] | None:
         with explaining():

@@ -21,8 +21,8 @@ from monitor.settings.core import ALL
 UNKNOWN = ""  # in a correction, the segment of searches whose own is not known
 _KEYS = ["dimension", "segment"]
 _ALL = hash_text(ALL)
-_DAILY_FOR = 120 * DAY  # in a plot
-_RESIDUE = 1e-10  # what rounding leaves of a sum that was taken back in full
+_DAILY_FOR = 120 * DAY  # a plot of a longer range has a point per block
+_RESIDUE = 1e-10
 
 
 class _Stored(Struct):
@@ -115,11 +115,11 @@ class History:
         """The segments that a range has, with all traffic first, and a row of sums for each."""
         rows = self._rows(span, None)
         segments = in_order(segment for segment, row in rows.items() if row[0] or segment[0] == ALL)
-        return segments, _without_residue(np.array([rows[segment] for segment in segments]))
+        return segments, without_residue(np.array([rows[segment] for segment in segments]))
 
     def of_segment(self, span: Range, segment: Segment) -> Floats:
         """One row of `read`, which is quicker."""
-        return _without_residue(self._rows(span, segment).get(segment, np.zeros(len(self._columns))))
+        return without_residue(self._rows(span, segment).get(segment, np.zeros(len(self._columns))))
 
     def _rows(self, span: Range, only: Segment | None) -> dict[Segment, Floats]:
         span = self.within(span)
@@ -193,5 +193,6 @@ def needed_for(table: Table, segment: Segment | None) -> Table:
     )
 
 
-def _without_residue(sums: Floats) -> Floats:
+def without_residue(sums: Floats) -> Floats:
+    """With zeros for what rounding leaves of sums that amendments have taken back in full."""
     return np.where(np.abs(sums) < _RESIDUE, 0.0, sums)

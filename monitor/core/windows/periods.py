@@ -58,6 +58,7 @@ class Periods:
         return {"": table}
 
     def bounded(self, table: Table, length: int, part: str) -> Table:
+        """What is kept of one part of a block of this length."""
         return table
 
     @property
@@ -85,26 +86,14 @@ class Periods:
             if state.end and end - state.end > min(self._kept_for, HOURLY_FOR):
                 state.leapt_to = end
             state.end = end
-            days_from, hours_from = (
-                min(each, floor(end, DAY)) for each in (self.days_from, self._hours_from)
-            )
-            if abs(end - state.leapt_to) > DAY and (days_from, hours_from) != (
-                state.days_from,
-                state.hours_from,
-            ):
-                state.days_from, state.hours_from = days_from, hours_from
-                state.waiting = {hour: each for hour, each in state.waiting.items() if hour >= days_from}
-                for length in _LENGTHS:
-                    for key in self._archive.keys(
-                        self._key(length, 0), self._key(length, self._from(length))
-                    ):
-                        self._archive.put(key, None)
-        full = state.waiting_bytes > _MOST_WAITING_BYTES
-        if full:  # where keys repeat, adding up makes room, and costs far less than writing
+            if abs(end - state.leapt_to) > DAY:
+                today = floor(end, DAY)
+                self._delete_before(min(self.days_from, today), min(self._hours_from, today))
+        is_full = state.waiting_bytes > _MOST_WAITING_BYTES
+        if is_full:  # where keys repeat, adding up makes room, and costs far less than writing
             state.waiting_bytes = sum(_size(self._waiting(hour)) for hour in state.waiting)
-        if (full and state.waiting_bytes > _MOST_WAITING_BYTES // 2) or len(
-            state.waiting
-        ) > _MOST_WAITING_HOURS:
+            is_full = state.waiting_bytes > _MOST_WAITING_BYTES // 2
+        if is_full or len(state.waiting) > _MOST_WAITING_HOURS:
             self._write()
 
     def delete_blocks(self) -> None:
@@ -140,6 +129,15 @@ class Periods:
 
     def load(self, data: bytes) -> None:
         self._state = unpack(data, _State)
+
+    def _delete_before(self, days_from: int, hours_from: int) -> None:
+        state = self._state
+        if (days_from, hours_from) != (state.days_from, state.hours_from):
+            state.days_from, state.hours_from = days_from, hours_from
+            state.waiting = {hour: each for hour, each in state.waiting.items() if hour >= days_from}
+            for length in _LENGTHS:
+                for key in self._archive.keys(self._key(length, 0), self._key(length, self._from(length))):
+                    self._archive.put(key, None)
 
     def _waiting(self, hour: int) -> Table:
         tables = self._state.waiting[hour]

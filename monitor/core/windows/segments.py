@@ -1,4 +1,7 @@
-"""Decides which segments are kept within the caps, and gives each a row in every matrix of sums."""
+"""Decides which segments are kept within the caps, and gives each a row in every matrix of sums.
+
+A period is the span of stream time in which a search was first booked; see core/scoring/bookings.py.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -9,7 +12,8 @@ from monitor.events.tags import NONE, OTHER
 from monitor.settings.core import ALL
 
 Segment: TypeAlias = tuple[str, str]  # with its dimension first
-_MOST_NOTED, _MOST_STAYS = 10_000, 16  # segments or dimensions without a place, and past places of each
+_MOST_NOTED = 10_000  # segments or dimensions that have no row, and whose past is remembered
+_MOST_SPANS = 16  # of each such segment, the spans of time in which it had a row
 
 
 def in_order(segments: Iterable[Segment]) -> list[Segment]:
@@ -34,8 +38,8 @@ class Segments:
         # Per dimension that was past the cap or gave up its place: the last period that it lacks.
         self.left_out_until: dict[str, int] = {}
         self.had_row: dict[Segment, list[tuple[int, int]]] = {}  # of retired ones: first and last periods
-        self.removals = 0
-        self.size = 1
+        self.removals = 0  # how many rows were ever given up
+        self.size = 1  # how many rows a matrix needs
         self._free_rows: list[int] = []
         self._no_idle_before: int | None = None
 
@@ -134,14 +138,14 @@ class Segments:
         row, self.removals = self.rows.pop(segment), self.removals + 1
         self.last_seen.pop(segment, None)
         first = max(self.own_from.pop(segment, 0), self.left_out_until.get(segment[0], -1) + 1)
-        _note(
-            self.had_row, segment, [*self.had_row.get(segment, [])[-_MOST_STAYS:], (first, period_of(until))]
-        )
+        earlier = self.had_row.get(segment, [])[-_MOST_SPANS:]
+        _note(self.had_row, segment, [*earlier, (first, period_of(until))])
         self._retire(row, heir)
         self._free_rows.append(row)
 
 
 def _note(notes: dict[Any, Any], key: object, value: object) -> None:
+    """Set a key, and forget the one that was set longest ago if there are too many."""
     notes.pop(key, None)
     notes[key] = value
     if len(notes) > _MOST_NOTED:

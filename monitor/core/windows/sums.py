@@ -13,14 +13,13 @@ from monitor.core.scoring.bookings import period_of
 from monitor.core.scoring.slices import BUCKETS, Slices, bucket_length, first_bucket
 from monitor.core.scoring.summing import add_rows
 from monitor.core.windows.buckets import Buckets, by_bucket
-from monitor.core.windows.history import History
+from monitor.core.windows.history import History, without_residue
 from monitor.core.windows.segments import Caps, Segment, Segments
 from monitor.events.tags import NONE, OTHER
 from monitor.settings.core import ALL
 
 # Per window, for the buckets that it has yet to reach, as when one worker is far ahead of another.
 _MOST_BYTES_AHEAD = 2**27
-_RESIDUE = 1e-10  # what rounding leaves of a sum that amendments have taken back in full
 
 
 class _Stored(msgspec.Struct):
@@ -56,25 +55,20 @@ class Sums:
         self._sums = Buckets[Floats](np.zeros((1, len(columns))), {}).keep_to(windows)
         # Whether the dimensions have always been the keys found in the searches, and never named by --by.
         self._always_discovered = not by
-        self._amended = self._any_discovered = False  # the latter since --by was last given
+        self._any_discovered = False  # whether they have been so for any search since --by was last given
+        self._amended = False
 
     def add(self, slices: Slices, now: int, end: int | None) -> None:
         """Add a worker's sums to the total and the buckets. `now` is stream time; windows end at `end`."""
         self._always_discovered &= slices.discovered
         self._amended |= slices.takes_back
-        rows, start, sums = (
-            self._rows(slices, now),
-            slices.start,
-            self._in_own_columns(slices.sums, slices.columns),
-        )
-        rows = rows[slices.segment]
-        self._any_discovered |= slices.discovered and not self._by
+        rows, start = self._rows(slices, now)[slices.segment], slices.start
+        sums = self._in_own_columns(slices.sums, slices.columns)
         if slices.discovered and not self._by:
+            self._any_discovered, overall = True, np.flatnonzero(rows == 0)
             # A worker that has never seen a dimension had only searches without it.
-            overall = np.flatnonzero(rows == 0)
-            for dimension in self.segments.dimensions.keys() - {
-                dimension for dimension, _ in slices.segments
-            }:
+            seen = {dimension for dimension, _ in slices.segments}
+            for dimension in self.segments.dimensions.keys() - seen:
                 if slices.period < self.segments.own_from.get((dimension, NONE), slices.period):
                     continue
                 rows = np.append(rows, np.full(len(overall), self.segments.add((dimension, NONE))))
@@ -84,13 +78,7 @@ class Sums:
         _add_rows(self._sums.total, rows, sums, kept)
         if self._history:
             self._history.always_discovered = self._always_discovered
-            # It keeps a retired segment's past under its own name, so that is where amendments go.
-            names, places = self.segments.by_row(), rows.copy()
-            for index, segment in enumerate(slices.segments if self.segments.had_row else ()):
-                if name := self.segments.booked_as(segment, slices.period):
-                    places[np.flatnonzero(slices.segment == index)] = len(names)
-                    names.append(name)
-            self._history.add(names, places, start, sums)
+            self._history.add(*self._in_history(slices, rows), start, sums)
         latest_end = max((time for time in (end, slices.reached) if time is not None), default=None)
         for window in self._sums.windows.keys() & slices.windows | self._long_windows:
             buckets = self._sums.windows[window]
@@ -117,7 +105,7 @@ class Sums:
             sums += bucket
         return self._without_residue(sums[rows])
 
-    def history(self, window: int, end: int | None, segment: Segment) -> tuple[list[int], Floats]:
+    def buckets(self, window: int, end: int | None, segment: Segment) -> tuple[list[int], Floats]:
         """The start and the sums of each bucket of a window, oldest first."""
         shown, row = self._sums.within(window, end), self.segments.rows[segment]
         sums = np.array([sums[row] for _, sums in shown]).reshape(-1, len(self._columns))
@@ -176,6 +164,18 @@ class Sums:
             for window in self._long_windows - stored.buckets.keys():
                 self._fill(window, self._history, end)
 
+    def _in_history(self, slices: Slices, rows: Ints) -> tuple[list[Segment | None], Ints]:
+        """The segments that these rows have in the history, and each row's index among them.
+
+        History keeps a retired segment's past under its own name, so that is where amendments go.
+        """
+        names, indexes = self.segments.by_row(), rows.copy()
+        for index, segment in enumerate(slices.segments if self.segments.had_row else ()):
+            if name := self.segments.booked_as(segment, slices.period):
+                indexes[np.flatnonzero(slices.segment == index)] = len(names)
+                names.append(name)
+        return names, indexes
+
     def _seed(self, history: History, stored: _Stored) -> None:
         """Start a history with what the windows hold. A bucket goes to the hour in which it starts."""
         coarser, rows = 0, np.arange(len(stored.segments))
@@ -204,7 +204,7 @@ class Sums:
                         bucket[self.segments.rows[kept]] += row
 
     def _without_residue(self, sums: Floats) -> Floats:
-        return np.where(np.abs(sums) < _RESIDUE, 0.0, sums) if self._amended else sums
+        return without_residue(sums) if self._amended else sums
 
     def _is_asked_for(self, segment: Segment) -> bool:
         return segment[0] == ALL or is_asked_for(segment[0], self._by)

@@ -2,19 +2,28 @@
 
 import threading
 from collections.abc import Callable
+from typing import Protocol
 
 _MILLISECOND_NS = 10**6
 _SMALLEST_STEP_NS = 2 * 10**9
 _LASTING_NS = 60 * 10**9
 
 
+class ServiceClock(Protocol):
+    """Gives milliseconds since 1970. Any thread may call it."""
+
+    longest_step: int  # more time than this between two readings has not passed for the service
+
+    def __call__(self) -> int: ...
+
+
 class SteadyClock:
-    """Milliseconds since 1970, at the pace of the monotonic clock. Any thread may call it.
+    """The host's time, at the pace of the monotonic clock.
 
     A step of the host's clock is adopted once it has lasted a minute. Both arguments give nanoseconds.
     """
 
-    LONGEST_TURN = 30_000  # a running service reads it more often than this
+    longest_step = 30_000  # a running service reads it more often than this
 
     def __init__(self, host: Callable[[], int], monotonic: Callable[[], int]) -> None:
         self._host, self._monotonic = host, monotonic

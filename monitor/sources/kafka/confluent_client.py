@@ -19,7 +19,9 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from monitor.sources.kafka import port
-from monitor.sources.kafka.port import Connection, Partition, Topic, Unavailable
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.errors import Unavailable
+from monitor.sources.kafka.port import Partition, Topic
 from monitor.sources.port import Records
 
 _FIELDS = port.Fields(Message.value, Message.offset, lambda message: message.timestamp()[1])
@@ -81,9 +83,8 @@ class Admin(Client):
         asked = TopicCollection(list(names))
         topics = {}
         with self.explaining():
-            for name, answer in self.client.describe_topics(
-                asked, request_timeout=port.TIMEOUT_MS / 1000
-            ).items():
+            answers = self.client.describe_topics(asked, request_timeout=port.TIMEOUT_MS / 1000)
+            for name, answer in answers.items():
                 failure = self._failure(answer)
                 if failure and (code := failure.args[0].code()) > 0:  # the library's own codes are negative
                     raise Unavailable.topic(name, code, failure.args[0].str())
@@ -157,10 +158,9 @@ class Consumer(Client):
         if events:
             messages = list(itertools.filterfalse(Message.error, messages))
         batches = []
-        for of_topic in _runs(messages, Message.topic, {partition.topic for partition in self._positions}):
-            for run in _runs(
-                of_topic, Message.partition, {partition.number for partition in self._positions}
-            ):
+        topics, numbers = {at.topic for at in self._positions}, {at.number for at in self._positions}
+        for of_topic in _runs(messages, Message.topic, topics):
+            for run in _runs(of_topic, Message.partition, numbers):
                 partition = Partition(run[0].topic(), run[0].partition())
                 batches.append(_FIELDS.records(partition, run))
                 self._positions[partition] = run[-1].offset() + 1
@@ -185,6 +185,7 @@ class Consumer(Client):
 
 
 def _runs(messages: list[Any], key: Callable[[Any], object], possible: Collection[object]) -> list[list[Any]]:
+    """Cut the messages wherever the key changes, which it cannot if only one value is `possible`."""
     if len(possible) == 1 and messages:
         return [messages]
     return [list(run) for _, run in itertools.groupby(messages, key)]

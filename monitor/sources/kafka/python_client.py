@@ -12,7 +12,9 @@ from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from monitor.sources.engines.client import RequestFailed
 from monitor.sources.kafka import port
-from monitor.sources.kafka.port import Connection, Partition, Topic, Unavailable
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.errors import NO_TOKEN, Unavailable
+from monitor.sources.kafka.port import Partition, Topic
 from monitor.sources.kafka.python_records import PartitionRecords
 from monitor.sources.logins import Tokens
 from monitor.sources.port import Records
@@ -51,7 +53,7 @@ class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
         try:
             tokens.current()  # here a failure can be told from the broker's
         except RequestFailed as failure:
-            raise Unavailable(f"{port.NO_TOKEN} ({failure})") from None
+            raise Unavailable(f"{NO_TOKEN} ({failure})") from None
 
     def token(self) -> str:
         return self._tokens.current()

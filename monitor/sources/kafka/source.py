@@ -11,9 +11,10 @@ from msgspec import Struct
 from monitor.base.counts import NOTED
 from monitor.base.stored import Changes, pack, unpack
 from monitor.sources.kafka import port
-from monitor.sources.kafka.link import Link, Session
-from monitor.sources.kafka.port import Partition, Unavailable
-from monitor.sources.port import Progress, Reader, Records
+from monitor.sources.kafka.connector import Connector, Session
+from monitor.sources.kafka.errors import Unavailable
+from monitor.sources.kafka.port import Partition
+from monitor.sources.port import Progress, Reader, Records, Source
 from monitor.sources.schemas.registry import RegistryDown
 
 log = logging.getLogger(__name__)
@@ -33,12 +34,35 @@ class _Known(Struct):
     floors: dict[int, int]  # per partition: earlier records were skipped, or are counted as missed
 
 
-class KafkaSource:
+class _Held:
+    """Records that were fetched, and cannot be handed on yet."""
+
+    def __init__(self) -> None:
+        self.batches: dict[str, collections.deque[Records]] = {}  # by partition
+        self.size = 0  # in bytes
+
+    def add(self, records: Records, *, first: bool = False) -> None:
+        queue = self.batches.setdefault(records.partition, collections.deque())
+        (queue.appendleft if first else queue.append)(records)
+        self.size += sum(map(len, records.values))
+
+    def release(self, paused: Collection[str]) -> list[Records]:
+        """The oldest batch of each partition that is not paused."""
+        released = [queue.popleft() for name, queue in self.batches.items() if name not in paused]
+        self.batches = {name: queue for name, queue in self.batches.items() if queue}
+        self.size -= sum(sum(map(len, records.values)) for records in released)
+        return released
+
+    def first_offsets(self) -> dict[str, int]:
+        return {name: queue[0].offsets[0] for name, queue in self.batches.items()}
+
+
+class KafkaSource(Source):
     name = "kafka"
 
-    def __init__(self, link: Link, reader: Reader) -> None:
-        self.problem = link.problem
-        self._link = link
+    def __init__(self, connector: Connector, reader: Reader) -> None:
+        self.problem = connector.problem
+        self._connector = connector
         self._reader = reader
         self._session: Session | None = None
         self._known: dict[str, _Known] = {}
@@ -48,8 +72,7 @@ class KafkaSource:
         self._ends_asked = self._topics_asked = 0.0
         self._paused: Collection[str] = ()
         self._paused_in_client: set[Partition] = set()
-        self._held: dict[str, collections.deque[Records]] = {}
-        self._held_bytes = 0
+        self._held = _Held()
         self._registry_problem: str | None = None
 
     def restore(self, stored: Mapping[str, bytes]) -> None:
@@ -62,29 +85,29 @@ class KafkaSource:
 
     def start(self, offsets: Mapping[str, int]) -> None:
         self._positions = dict(offsets)
-        self._link.open()
+        self._connector.open()
 
     def poll(self, timeout: float) -> list[Records]:
-        if not self._session and (session := self._link.take()):
+        if not self._session and (session := self._connector.take()):
             self._begin(session)
-        batches = self._release()
+        batches = self._held.release(self._paused)
         if self._session and not batches and self._has_unread():
             try:
                 batches = self._fetch(self._session, timeout)
             except Unavailable as error:
                 self._reconnect(error)
         batches = self._as_json(batches)
-        self.problem = self._link.problem or self._registry_problem
+        self.problem = self._connector.problem or self._registry_problem
         return batches
 
     def progress(self) -> Mapping[str, Progress]:
         caught_up = any(self._positions[name] >= end for name, end in self._ends.items())
         if self._session and (caught_up or time.monotonic() > self._ends_asked + _ENDS_SECONDS):
             try:
-                self._look(self._session)
+                self._ask_ends(self._session)
             except Unavailable as error:
                 self._reconnect(error)
-        positions = self._positions | {name: held[0].offsets[0] for name, held in self._held.items()}
+        positions = self._positions | self._held.first_offsets()
         return {
             name: Progress(positions[name], max(end, self._positions[name]))
             for name, end in self._ends.items()
@@ -94,7 +117,7 @@ class KafkaSource:
         self._paused = partitions
 
     def close(self) -> None:
-        self._link.close()
+        self._connector.close()
         if self._session:
             self._session.closing.close()
 
@@ -104,56 +127,49 @@ class KafkaSource:
         )
 
     def _fetch(self, session: Session, timeout: float) -> list[Records]:
-        self._steer(session)
+        self._limit_held(session)
         batches = list(map(self._dated, session.consumer.poll(timeout)))
         self._positions |= {partition.name: at for partition, at in session.consumer.positions().items()}
         for records in batches:
             if records.partition in self._paused:
-                self._held.setdefault(records.partition, collections.deque()).append(records)
-                self._held_bytes += sum(map(len, records.values))
+                self._held.add(records)
         return [records for records in batches if records.partition not in self._paused]
 
     def _as_json(self, batches: list[Records]) -> list[Records]:
         """Records whose schema cannot be had go back to the front of those that are held."""
         done: list[Records] = []
         try:
-            done.extend(map(self._link.transcoder.as_json, batches))
+            done.extend(map(self._connector.transcoder.as_json, batches))
         except RegistryDown as outage:
             if not self._registry_problem:
                 log.warning("%s; reading waits for it", outage)
             self._registry_problem = str(outage)
             for records in reversed(batches[len(done) :]):
-                self._held.setdefault(records.partition, collections.deque()).appendleft(records)
-                self._held_bytes += sum(map(len, records.values))
+                self._held.add(records, first=True)
         else:
-            if done or not self._held:
+            if done or not self._held.batches:
                 self._registry_problem = None
         return done
 
     def _dated(self, records: Records) -> Records:
         """Give the current time to records without a timestamp, as in Kafka's oldest formats."""
-        now = self._link.clock()
+        now = self._connector.clock()
         times = port.Lazy(lambda time: time if (time or 0) > 0 else now, records.times)
         return dataclasses.replace(records, times=times)
 
-    def _steer(self, session: Session) -> None:
+    def _limit_held(self, session: Session) -> None:
         """Pause partitions in the client when too much is held here, and resume them once it is handed on."""
-        if resumed := {partition for partition in self._paused_in_client if partition.name not in self._held}:
+        held = self._held.batches
+        if resumed := {partition for partition in self._paused_in_client if partition.name not in held}:
             session.consumer.resume(resumed)
             self._paused_in_client -= resumed
-        if self._held_bytes > _MOST_HELD_BYTES:
-            full = {partition for partition in session.ends if partition.name in self._held}
+        if self._held.size > _MOST_HELD_BYTES:
+            full = {partition for partition in session.ends if partition.name in held}
             if full := full - self._paused_in_client:
                 session.consumer.pause(full)
                 self._paused_in_client |= full
 
-    def _release(self) -> list[Records]:
-        batches = [held.popleft() for name, held in self._held.items() if name not in self._paused]
-        self._held = {name: held for name, held in self._held.items() if held}
-        self._held_bytes -= sum(sum(map(len, records.values)) for records in batches)
-        return batches
-
-    def _look(self, session: Session) -> None:
+    def _ask_ends(self, session: Session) -> None:
         """Ask where each partition ends. Raises `Unavailable` if a topic is no longer as it was."""
         self._ends_asked = time.monotonic()
         ends = {at.name: end for at, end in session.admin.offsets(session.ends, port.LATEST).items()}
@@ -167,11 +183,11 @@ class KafkaSource:
         self._ends |= ends
 
     def _reconnect(self, cause: Unavailable) -> None:
-        self._link.complain(cause)
-        self._link.open(self._session)
-        self.problem, self._session = self._link.problem, None
-        self._positions |= {name: held[0].offsets[0] for name, held in self._held.items()}
-        self._held, self._held_bytes, self._paused_in_client = {}, 0, set()
+        self._connector.complain(cause)
+        self._connector.open(self._session)
+        self.problem, self._session = self._connector.problem, None
+        self._positions |= self._held.first_offsets()
+        self._held, self._paused_in_client = _Held(), set()
 
     def _begin(self, session: Session) -> None:
         jumps = {at: offset for at in session.ends if (offset := self._jump(at, session)) is not None}
@@ -185,14 +201,10 @@ class KafkaSource:
         self._positions = {partition.name: offset for partition, offset in offsets.items()}
         self._ends = {partition.name: end for partition, end in session.ends.items()}
         session.consumer.assign(offsets)
-        self._session, self._link.problem = session, None
-        log.info(
-            "reading Kafka %s; %d records are waiting",
-            ", ".join(
-                f"topic {name} (partitions: {topic.partitions})" for name, topic in session.topics.items()
-            ),
-            sum(max(0, session.ends[partition] - offset) for partition, offset in offsets.items()),
-        )
+        self._session, self._connector.problem = session, None
+        topics = (f"topic {name} (partitions: {each.partitions})" for name, each in session.topics.items())
+        waiting = sum(max(0, session.ends[partition] - offset) for partition, offset in offsets.items())
+        log.info("reading Kafka %s; %d records are waiting", ", ".join(topics), waiting)
 
     def _next_offset(self, partition: Partition) -> int:
         floor = self._known[partition.topic].floors.get(partition.number, 0)

@@ -17,7 +17,7 @@ from monitor.settings.opensearch import OpenSearchSettings
 from monitor.sources.engines.client import RequestFailed
 from monitor.sources.opensearch.client import Hit, Index, IndexClient, ShardSearch
 from monitor.sources.opensearch.shard import Cursor, Page, Question, Shard
-from monitor.sources.port import INDEXES, Progress, Records, Undecodable
+from monitor.sources.port import INDEXES, Progress, Records, Source, Undecodable
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,7 @@ _SHARDS_PER_ROUND = 50
 _ROUND_EVERY = SECOND  # unless records are waiting
 # An index that an alias has left is followed until nothing was written to it for this long.
 _FORMER_FOLLOWED_FOR = DAY
+_CONNECTING = "OpenSearch: connecting"
 _NO_SOURCE = Undecodable.of("malformed", "its `_source` is not kept, is not JSON, or is nested too deeply")
 
 
@@ -51,10 +52,11 @@ class _Round(NamedTuple):
     former: dict[str, Index]
 
 
-class OpenSearchSource:
+class OpenSearchSource(Source):
     """`count` adds to the worker's counts, `wake` is set when a poll is due, and `complain` gets failures."""
 
     name = "opensearch"
+    problem: str | None = _CONNECTING
 
     def __init__(
         self,
@@ -76,10 +78,6 @@ class OpenSearchSource:
         self._round_due, self._has_begun = 0, False
         self._page = self._largest_page = _PAGE_RECORDS
 
-    @property
-    def problem(self) -> str | None:
-        return self.failure or (None if self._has_begun else "OpenSearch: connecting")
-
     def restore(self, stored: Mapping[str, bytes]) -> None:
         if _KEY in stored:
             state = unpack(stored[_KEY], _Stored)
@@ -91,7 +89,6 @@ class OpenSearchSource:
         return {} if before == self._stored else {_KEY: self._stored}
 
     def trim(self, offsets: Mapping[str, int]) -> None:
-        """`offsets` are where a restart would read from."""
         for shard in self._shards.values():
             shard.trim(offsets)
 
@@ -111,11 +108,13 @@ class OpenSearchSource:
             batches = self._take(done.result())
         except RequestFailed as failure:
             known, self.failure = self.failure, f"OpenSearch: {failure}"
+            self.problem = self.failure
             if not known:
                 self._complain(self.failure)
             self._page = max(1, self._page // 2)  # its answer may have been too large, for it or for us
             return []
         self.failure, self._page = None, min(self._page * 2, self._largest_page)
+        self.problem = None if self._has_begun else _CONNECTING
         self._ask()
         return batches
 

@@ -54,12 +54,12 @@ class Exporter:
         """The body of /metrics. `lag` is per source, and `parts` says which of the service's parts work."""
         readings, layout = self._readings, self._readings.layout
         with readings.lock:
-            snapshot, counters = readings.snapshot(), readings.counters()
+            current, counters = readings.window_sums(), readings.counters()
             view = readings.view
             analysed = merged(chain(*(each.samples(view) for each in readings.analyses.values())))
         grids = chain(  # one family at a time, to keep the peak of memory low
-            quality.grids(layout, snapshot, counters), curves.grids(layout, snapshot, self._longest_window)
+            quality.grids(layout, current, counters), curves.grids(layout, current, self._longest_window)
         )
-        others = map(_as_metric, chain(analysed, pipeline.samples(snapshot, counters, lag, parts or {})))
+        others = map(_as_metric, chain(analysed, pipeline.samples(current, counters, lag, parts or {})))
         rest = generate_latest(_Scrape([*others, *self._process.collect()]))
         return b"".join([*map(bulk.exposition, grids), rest])

@@ -13,7 +13,7 @@ from monitor.measures.interpolated import RECALL_POINTS
 from monitor.measures.tallies import CUTOFFS
 from monitor.web.metrics.bulk import Grid, axis
 from monitor.web.metrics.quality import SEGMENT
-from monitor.web.readings import Snapshot
+from monitor.web.readings import WindowSums
 
 _AXES = {"recall": [f"{point:.1f}" for point in RECALL_POINTS], "cutoff": [str(each) for each in CUTOFFS]}
 _CURVES = {
@@ -29,11 +29,11 @@ _CURVES = {
 FAMILIES = tuple(_CURVES.values())
 
 
-def grids(layout: Layout, snapshot: Snapshot, window_for_segments: str) -> Iterator[Grid]:
+def grids(layout: Layout, current: WindowSums, window_for_segments: str) -> Iterator[Grid]:
     # All traffic is the first row.
-    shown = {window: slice(None if window == window_for_segments else 1) for window in snapshot.sums}
-    sums = np.concatenate([snapshot.sums[window][rows] for window, rows in shown.items()])
-    labels = [(window, *segment) for window, rows in shown.items() for segment in snapshot.segments[rows]]
+    shown = {window: slice(None if window == window_for_segments else 1) for window in current.sums}
+    sums = np.concatenate([current.sums[window][rows] for window, rows in shown.items()])
+    labels = [(window, *segment) for window, rows in shown.items() for segment in current.segments[rows]]
     axes = [axis(("window", *SEGMENT), labels), {"basis": layout.bases}]
     by_basis = [layout.points(sums, basis) for basis in layout.bases]
     for key, family in _CURVES.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from monitor.base import counts
 from monitor.base.metrics import Family, Samples
 from monitor.base.times import SECOND
-from monitor.web.readings import Counters, Snapshot
+from monitor.web.readings import Counters, WindowSums
 
 EVENTS = Family("searchmon_events_total", "counter", ("type",), "Events read.")
 DROPPED = Family("searchmon_events_dropped_total", "counter", ("reason",), "Events read and not used.")
@@ -32,7 +32,7 @@ FAMILIES = (EVENTS, DROPPED, NOTED, PENDING, STREAM_TIME, WINDOW_END, LAG, PART_
 
 
 def samples(
-    snapshot: Snapshot, counters: Counters, lag: Mapping[str, int], parts: Mapping[str, bool]
+    current: WindowSums, counters: Counters, lag: Mapping[str, int], parts: Mapping[str, bool]
 ) -> Iterator[Samples]:
     def counted(family: Family, name: str, known: Iterable[str]) -> Samples:
         """Known counts start at 0, or a rate would miss their first rise."""
@@ -41,9 +41,9 @@ def samples(
     yield counted(EVENTS, counts.READ, counts.TYPES)
     yield counted(DROPPED, counts.DROPPED, counts.REASONS)
     yield counted(NOTED, counts.NOTED, counts.NOTES)
-    standing = snapshot.standing
-    yield PENDING.of([((), standing.pending_searches)])
-    for family, time in ((STREAM_TIME, standing.stream_time), (WINDOW_END, standing.complete_until)):
+    workers = current.workers
+    yield PENDING.of([((), workers.pending_searches)])
+    for family, time in ((STREAM_TIME, workers.stream_time), (WINDOW_END, workers.complete_until)):
         yield family.of([((), None if time is None else time / SECOND)])
     yield from status_samples(lag, parts)
 

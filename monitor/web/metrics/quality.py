@@ -8,7 +8,7 @@ from monitor.base.arrays import Floats
 from monitor.base.metrics import Family
 from monitor.core.scoring.layout import BOUNDS, Layout, to_digits
 from monitor.web.metrics.bulk import Axis, Grid, axis
-from monitor.web.readings import Counters, Snapshot
+from monitor.web.readings import Counters, WindowSums
 
 SEGMENT = ("dimension", "segment")
 _SCORE = ("measure", "basis", "window", *SEGMENT)
@@ -36,17 +36,17 @@ LATENCY = Family(
 FAMILIES = (SCORE, SCORE_SEARCHES, SCORE_STDERR, CONFUSION, WINDOW_CONFUSION, SEARCHES, LATENCY)
 
 
-def grids(layout: Layout, snapshot: Snapshot, counters: Counters) -> Iterator[Grid]:
-    windows, segments = {"window": list(snapshot.sums)}, axis(SEGMENT, snapshot.segments)
+def grids(layout: Layout, current: WindowSums, counters: Counters) -> Iterator[Grid]:
+    windows, segments = {"window": list(current.sums)}, axis(SEGMENT, current.segments)
     series = axis(("basis", "measure"), [(basis, measure.name) for basis, measure in layout.series])
-    value, searches, stderr = np.stack([layout.estimates(sums) for sums in snapshot.sums.values()], axis=1)
+    value, searches, stderr = np.stack([layout.estimates(sums) for sums in current.sums.values()], axis=1)
     scores = {SCORE: to_digits(value), SCORE_SEARCHES: _whole(searches), SCORE_STDERR: to_digits(stderr)}
     for family, values in scores.items():
         yield Grid(family, [windows, segments, series], np.where(np.isnan(value), np.nan, values))
 
     cutoffs = [(basis, cutoff) for basis, cutoff, _ in layout.cutoffs()]
     cells = [axis(("basis", "cutoff"), cutoffs), {"cell": _CELLS}]
-    by_window = [_matrices(list(layout.cells(_whole(sums)).values())) for sums in snapshot.sums.values()]
+    by_window = [_matrices(list(layout.cells(_whole(sums)).values())) for sums in current.sums.values()]
     yield Grid(WINDOW_CONFUSION, [windows, segments, *cells], np.array(by_window))
 
     held = {name: np.array(values) for name, values in counters.of_sums.items()}

@@ -20,13 +20,15 @@ _SERIES = ("dimension", "segment", "basis", "measure")
 _series, _place = itemgetter(*_SERIES), itemgetter("dimension", "segment", "basis")
 
 
-def asked_range(past: History, asked: Mapping[str, str], end: int | None) -> tuple[Range | None, str | None]:
+def asked_range(
+    history: History, asked: Mapping[str, str], end: int | None
+) -> tuple[Range | None, str | None]:
     """The range of a link's `last`, or `since` and `until`, or else what is wrong with them."""
     try:
-        if "last" in asked and past.is_kept and end is not None:
+        if "last" in asked and history.is_kept and end is not None:
             until = floor(end, HOUR) + HOUR
-            return past.used(until - max(parse_duration(asked["last"][:40]), HOUR), until, end), None
-        return past.asked({name: asked[name] for name in asked.keys() & {"since", "until"}}, end), None
+            return history.used(until - max(parse_duration(asked["last"][:40]), HOUR), until, end), None
+        return history.asked({name: asked[name] for name in asked.keys() & {"since", "until"}}, end), None
     except ValueError as error:
         return None, str(error)
 
@@ -49,7 +51,7 @@ def comparison(readings: Readings, shown: Window | Range, report: Record, before
     """
     missing = _unsettled_share(readings, shown) * _slow_share(readings)
     measures = {measure.name: measure for measure in readings.layout.measures}
-    segments, sums = readings.past.read(before)
+    segments, sums = readings.history.read(before)
     others = {_series(row): row for row in readings.layout.scores(sums, segments)}
     firing = {_place(alarm) for alarm in report.get("alarms", ()) if not alarm["cleared_at"]}
     rows = []
@@ -84,14 +86,14 @@ def _slow_share(readings: Readings) -> float:
 
 def _unsettled_share(readings: Readings, shown: Window | Range) -> float:
     """The share of the searches that can still gain feedback, rounded up to whole buckets or hours."""
-    end, settling = readings.standing.complete_until, settling_time(readings.settings)
+    end, settling = readings.workers.complete_until, settling_time(readings.settings)
     if end is None or not settling:
         return 0.0
     if isinstance(shown, Range):
         newest = Range(max(shown.since, floor(end - settling, HOUR)), shown.until)
-        recent, whole = (readings.past.of_segment(span, (ALL, ALL))[0] for span in (newest, shown))
+        recent, whole = (readings.history.of_segment(span, (ALL, ALL))[0] for span in (newest, shown))
         return float(recent / max(whole, 1))
-    starts, step, sums = readings.history(shown, (ALL, ALL))
+    starts, step, sums = readings.buckets(shown, (ALL, ALL))
     searches = readings.layout.searches(sums).tolist()
     recent = sum(
         count for start, count in zip(starts, searches, strict=True) if start + step > end - settling

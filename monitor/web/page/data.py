@@ -25,40 +25,42 @@ _PER_SEGMENT = ("confusion", "curves", "latency")
 def live_data(readings: Readings, asked: Mapping[str, str]) -> Record:
     """The data for one update of the served page. Only the chosen segment has details, to keep it small."""
     windows = sorted(readings.settings.window, key=lambda each: each.length)
-    names, past = [*(each.name for each in windows), TOTAL], readings.past
+    names, history = [*(each.name for each in windows), TOTAL], readings.history
     with readings.lock:
-        snapshot, window = readings.snapshot(), asked.get("window")
-        standing, end = snapshot.standing, snapshot.standing.complete_until
-        searches = {name: readings.layout.searches(sums) for name, sums in snapshot.sums.items()}
-        span, problem = asked_range(past, asked, end)
+        current, window = readings.window_sums(), asked.get("window")
+        workers, end = current.workers, current.workers.complete_until
+        searches = {name: readings.layout.searches(sums) for name, sums in current.sums.items()}
+        span, problem = asked_range(history, asked, end)
         if span or window not in names:
             usual = [each.name for each in windows if each.length >= HOUR] or names[-2:]
             window = (
                 TOTAL if span else next((name for name in [*usual, TOTAL] if searches[name][0]), usual[0])
             )
         chosen, report = readings.window(window), readings.report(window)
-        segments, sums = past.read(span) if span else (snapshot.segments, snapshot.sums[window])
+        segments, sums = history.read(span) if span else (current.segments, current.sums[window])
         segment = asked.get("dimension", ALL), asked.get("segment", ALL)
         segment = segment if segment in segments else EVERYTHING
-        shown = span or past.of_window(chosen and chosen.length, end)
+        shown = span or history.of_window(chosen and chosen.length, end)
         if span:  # alarms, experiments and the like know no range
             report |= readings.report_range(span)
-        if chosen or past.since is None:
+        if chosen or history.since is None:
             histories = [_history(readings, each, segment) for each in ([chosen] if chosen else windows[-1:])]
         else:
             histories = [_range_history(readings, shown, segment)]
         week = asked.get("versus") == "week" and shown.until - shown.since <= 7 * DAY + HOUR
-        before = past.before(shown, chosen and chosen.length, week=week) if span or chosen else None
+        before = history.before(shown, chosen and chosen.length, week=week) if span or chosen else None
         compared = before and {
-            **past.described(before),
+            **history.described(before),
             "week": week,
             "scores": comparison(readings, chosen or shown, report, before),
         }
         details: Record = {}
-        for analysis in readings.analyses.values() if past.since is not None else ():
+        for analysis in readings.analyses.values() if history.since is not None else ():
             details |= analysis.details(Shown(shown, before, segment, asked), readings.view)
         kept = (
-            None if past.since is None else {"since": format_time(past.since), "shown": past.described(shown)}
+            None
+            if history.since is None
+            else {"since": format_time(history.since), "shown": history.described(shown)}
         )
     for key in _PER_SEGMENT:
         report[key] = [row for row in report[key] if (row["dimension"], row["segment"]) == segment]
@@ -72,16 +74,16 @@ def live_data(readings: Readings, asked: Mapping[str, str]) -> Record:
         "comparison": compared,
         "settling": settling_time(readings.settings),
         "searches_ever": int(searches[TOTAL][0]),
-        "pending_searches": standing.pending_searches,
-        "stream_time": None if standing.stream_time is None else format_time(standing.stream_time),
+        "pending_searches": workers.pending_searches,
+        "stream_time": None if workers.stream_time is None else format_time(workers.stream_time),
     }
 
 
 def file_data(readings: Readings) -> Record:
     """The data of the page as a file. A run over files has at most one window, which spans the log."""
-    snapshot = readings.snapshot([TOTAL])
-    searches = readings.layout.searches(snapshot.sums[TOTAL])
-    largest = [snapshot.segments[at] for at in np.argsort(-searches, kind="stable")[:_MOST_HISTORIES]]
+    current = readings.window_sums([TOTAL])
+    searches = readings.layout.searches(current.sums[TOTAL])
+    largest = [current.segments[at] for at in np.argsort(-searches, kind="stable")[:_MOST_HISTORIES]]
     histories = [
         _history(readings, span, segment) for span in readings.settings.window for segment in largest
     ]
@@ -91,7 +93,7 @@ def file_data(readings: Readings) -> Record:
         for analysis in readings.analyses.values():
             embedded |= analysis.embedded(readings.view)
     return {
-        **_common(readings, report, snapshot.segments, searches.tolist(), histories),
+        **_common(readings, report, current.segments, searches.tolist(), histories),
         "windows": [TOTAL],
         "window_lengths": [],
         "comparison": None,
@@ -134,19 +136,19 @@ def _common(
 
 
 def _history(readings: Readings, window: Window, segment: Segment) -> dict[str, Any]:
-    starts, step, sums = readings.history(window, segment)
-    frame = {"length": window.length, "end": readings.standing.complete_until, "step": step, "starts": starts}
+    starts, step, sums = readings.buckets(window, segment)
+    frame = {"length": window.length, "end": readings.workers.complete_until, "step": step, "starts": starts}
     return frame | _series(readings, segment, sums)
 
 
 def _range_history(readings: Readings, span: Range, segment: Segment) -> dict[str, Any]:
-    step, steps = readings.past.plotted(span, hourly_for=7 * DAY)
-    rows = {floor(each.since, step): readings.past.of_segment(each, segment) for each in steps}
+    step, steps = readings.history.plotted(span, hourly_for=7 * DAY)
+    rows = {floor(each.since, step): readings.history.of_segment(each, segment) for each in steps}
     starts = [start for start, row in rows.items() if row[0]]
     sums = np.array([rows[start] for start in starts]).reshape(-1, len(readings.layout.columns))
-    end = min(span.until, readings.standing.complete_until or span.until)
+    end = min(span.until, readings.workers.complete_until or span.until)
     frame = {
-        "length": end - max(span.since, readings.past.since or 0),
+        "length": end - max(span.since, readings.history.since or 0),
         "end": end,
         "step": step,
         "starts": starts,

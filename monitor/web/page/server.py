@@ -10,11 +10,11 @@ from aiohttp.typedefs import Handler
 
 from monitor.base.errors import NotFound, UserError
 from monitor.features.port import Reply, Request
-from monitor.web.body import Refusal
 from monitor.web.page import assets
 from monitor.web.page.data import live_data
 from monitor.web.page.first_run import curl_arguments
 from monitor.web.readings import Readings
+from monitor.web.responses import Refusal
 from monitor.web.status import Status
 
 _SELF = "'self'"
@@ -38,8 +38,7 @@ def routes(readings: Readings, status: Callable[[], Status]) -> list[web.RouteDe
         asked = dict(request.query)
         service = {"status": status(), "needs_token": guarded, "curl_arguments": curl}
         return await _answer(
-            lambda: msgspec.json.encode(live_data(readings, asked) | service),
-            "application/json",
+            lambda: msgspec.json.encode(live_data(readings, asked) | service), "application/json"
         )
 
     return [

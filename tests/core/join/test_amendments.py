@@ -33,7 +33,7 @@ def one_by_one(*parts, live=None, **settings):
 
 
 def noted(live, note):
-    return live.reporter.snapshot().counts.get(f"noted/{note}", 0)
+    return live.reporter.window_sums().counts.get(f"noted/{note}", 0)
 
 
 def findings(live, window="total"):

@@ -56,7 +56,7 @@ def test_the_faster_partition_is_paused_and_every_click_joins():
             if partition not in live.paused:
                 live.read(partition, speed)
         live.tick()
-        most_pending = max(most_pending, live.reporter.standing.pending_searches)
+        most_pending = max(most_pending, live.reporter.workers.pending_searches)
     live.wait(240)
     assert (live.report()["searches"], score(live.report(), "RR")) == (2000, 1)
     assert most_pending < 200
@@ -135,8 +135,8 @@ def test_only_the_newest_ids_are_remembered():
 def test_past_max_pending_the_oldest_are_scored_early_and_counted():
     live = Live(max_pending=100)
     live.send([search(f"s{n}", -n / 1000) for n in range(250)])
-    assert live.reporter.standing.pending_searches <= 100
-    assert live.reporter.snapshot().counts["noted/searches_scored_early"] == live.report()["searches"]
+    assert live.reporter.workers.pending_searches <= 100
+    assert live.reporter.window_sums().counts["noted/searches_scored_early"] == live.report()["searches"]
     live.wait(160)
     assert live.report()["searches"] == 250
 

@@ -18,7 +18,7 @@ function tile(context, score, measure, large) {
     "data-key": `measure/${score.measure}`,
     onclick: () => page.go({ measure: score.measure }),
   };
-  const margin = large && score.stderr != null && h("small", { title: "The 95% margin" }, `±${format.score(Z_95 * score.stderr)}`);
+  const margin = large && score.stderr != null && h("small", { title: "The 95% margin" }, format.margin(score.stderr));
   return h(
     "button",
     attributes,

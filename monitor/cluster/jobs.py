@@ -1,6 +1,6 @@
-"""A worker's tasks: scoring a share, and writing the group's snapshots.
+"""A worker's jobs: scoring a share, and writing the group's snapshots.
 
-Each task has a thread, and starts over from its stored state after any failure of Kafka.
+Each job has a thread, and starts over from its stored state after any failure of Kafka.
 """
 
 import contextlib
@@ -8,25 +8,27 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from monitor.base.stored import pack
-from monitor.cluster.follower import Announcement, Follower, Item
+from monitor.cluster.follower import Announcement, Follower, LedgerItem
 from monitor.cluster.frames import frames
 from monitor.cluster.kafka.clients import group_library
 from monitor.cluster.kafka.port import Message, TopicAdmin
 from monitor.cluster.share import Share
-from monitor.cluster.state import State
+from monitor.cluster.state import StatePartition
 from monitor.cluster.topics import GroupTopics
 from monitor.ledger.entry import Commit
 from monitor.runtime.migration import from_format_1
 from monitor.runtime.reporter import Reporter
+from monitor.runtime.service.clock import ServiceClock
 from monitor.runtime.service.loop import Loop
 from monitor.runtime.service.tasks import Tasks
 from monitor.settings import Settings
-from monitor.sources.kafka.link import Link
-from monitor.sources.kafka.port import Connection, Partition, Unavailable
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.connector import Connector
+from monitor.sources.kafka.errors import Unavailable
+from monitor.sources.kafka.port import Partition
 from monitor.sources.kafka.source import KafkaSource
 from monitor.web.status import Status
 
@@ -38,18 +40,18 @@ _SNAPSHOT_BYTES_PER_SECOND = 200_000
 
 
 class Group(NamedTuple):
-    """What every task of a worker is given."""
+    """What every job of a worker is given."""
 
     settings: Settings
     connection: Connection
     topics: GroupTopics
-    clock: Callable[[], int]
+    clock: ServiceClock
 
 
-class Scoring:
+class ShareJob:
     """Runs one share. Its posts, its state and its ledger entry are committed in one Kafka transaction."""
 
-    def __init__(self, group: Group, number: int, snapshots: "Snapshotting | None" = None) -> None:
+    def __init__(self, group: Group, number: int, snapshots: "SnapshotJob | None" = None) -> None:
         """The share that has the `snapshots` beside it also runs the features' tasks."""
         self.name = f"share {number}"
         self._group, self._number, self._snapshots = group, number, snapshots
@@ -68,8 +70,8 @@ class Scoring:
 
     def run(self, stop: threading.Event) -> None:
         settings, connection, topics, clock = self._group
-        library, inbox = group_library(connection), topics.posts(self._number)
-        state = State(topics.state(self._number), from_format_1().worker_state)
+        library, posts = group_library(connection), topics.posts(self._number)
+        state = StatePartition(topics.state(self._number), from_format_1().worker_state)
         with contextlib.ExitStack() as closing:
             closing.callback(setattr, self, "_running", None)
             # The writer comes first: it fences the previous owner, so the state cannot change once loaded.
@@ -78,40 +80,32 @@ class Scoring:
             admin = closing.enter_context(contextlib.closing(library.TopicAdmin(connection)))
             with contextlib.closing(library.KeyedConsumer(connection)) as consumer:
                 stored = state.load(admin, consumer, stop.is_set)
-            share = Share(settings, stored, self._number, inbox.name, random.getrandbits(62))
-            link = Link(
-                settings,
-                clock,
-                lambda partition: partition.number % (settings.shares or 1) == self._number,
-                inbox,
-            )
-            source = closing.enter_context(contextlib.closing(KafkaSource(link, share)))
+            share = Share(settings, stored, self._number, posts.name, random.getrandbits(62))
+            connector = Connector(settings, clock, self._reads, posts)
+            source = closing.enter_context(contextlib.closing(KafkaSource(connector, share)))
             source.restore(stored)
             tasks = Tasks(settings, stored, clock, self._snapshots.report) if self._snapshots else None
             del stored
-            trimmer = _Trimmer(admin, inbox)
+            trimmer = _Trimmer(admin, posts)
             announcements = [Announcement.of(settings)]
 
             def store(commit: Commit) -> None:
-                item = pack(Item(commit.entry, announcements.pop() if announcements else None))
-                writer.write(
-                    [
-                        *(
-                            Message(topics.posts(target), None, frame)
-                            for target, frame in share.outbox.take()
-                        ),
-                        *state.messages(commit.changes | source.changes()),
-                        *(Message(topics.ledger, None, frame) for frame in frames(self._number, item)),
-                    ]
-                )
-                trimmer.needed_from(share.resume_offsets[inbox.name])
+                item = pack(LedgerItem(commit.entry, announcements.pop() if announcements else None))
+                messages = [Message(topics.posts(to), None, frame) for to, frame in share.outbox.take()]
+                messages += state.messages(commit.changes)
+                messages += (Message(topics.ledger, None, frame) for frame in frames(self._number, item))
+                writer.write(messages)
+                trimmer.needed_from(share.resume_offsets[posts.name])
 
             loop = Loop(settings, share, [source], store, clock, tasks=tasks, commits_when_idle=True)
             self._running = loop, share
             loop.run(stop, self.wake)
 
+    def _reads(self, partition: Partition) -> bool:
+        return partition.number % (self._group.settings.shares or 1) == self._number
 
-class Snapshotting:
+
+class SnapshotJob:
     """Folds the ledger into a snapshot, so that old entries can be deleted. The owner of share 0 runs it."""
 
     name = "snapshots"
@@ -144,10 +138,8 @@ class Snapshotting:
                     writer.write(messages := list(follower.state.messages(snapshot[0])))
                     trimmer.needed_from(snapshot[1])
                     size = sum(len(message.value or b"") for message in messages)
-                    written_at, pause = (
-                        time.monotonic(),
-                        max(_SNAPSHOT_SECONDS, size / _SNAPSHOT_BYTES_PER_SECOND),
-                    )
+                    pause = max(_SNAPSHOT_SECONDS, size / _SNAPSHOT_BYTES_PER_SECOND)
+                    written_at = time.monotonic()
 
 
 class _Trimmer:

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from monitor.base.errors import SettingError
 from monitor.settings import Settings
 from monitor.sources.kafka import clients, port
-from monitor.sources.kafka.port import Admin, Connection, Consumer, Partition, Topic, Unavailable
+from monitor.sources.kafka.connection import Connection
+from monitor.sources.kafka.errors import Unavailable, is_other_problem
+from monitor.sources.kafka.port import Admin, Consumer, Partition, Topic
 from monitor.sources.schemas.transcoder import Transcoder
 
 log = logging.getLogger(__name__)
@@ -30,7 +32,7 @@ class Session:
     closing: contextlib.ExitStack
 
 
-class Link:
+class Connector:
     """Opens sessions on a thread of its own, and says in `problem` why there is none."""
 
     def __init__(
@@ -57,7 +59,7 @@ class Link:
 
     def open(self, broken: Session | None = None) -> None:
         """Keep trying until `take` has a session to give."""
-        threading.Thread(target=self._keep_trying, args=[broken], name="kafka-link", daemon=True).start()
+        threading.Thread(target=self._keep_trying, args=[broken], name="kafka-connector", daemon=True).start()
 
     def take(self) -> Session | None:
         with self._lock:
@@ -65,8 +67,8 @@ class Link:
         return session
 
     def complain(self, cause: object) -> None:
-        known, self.problem = self.problem or "", f"Kafka at {self._settings.kafka}: {cause}"
-        if known.partition(" (")[0] != self.problem.partition(" (")[0]:  # the details differ each time
+        known, self.problem = self.problem, f"Kafka at {self._settings.kafka}: {cause}"
+        if is_other_problem(self.problem, known):
             log.warning("%s; trying again", self.problem)
 
     def close(self) -> None:
