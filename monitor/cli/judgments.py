@@ -27,7 +27,7 @@ def judge(files: tuple[str, ...], limit: int, settings: Settings) -> None:
     print_grades(files, settings, limit)
 
 
-@click.group()
+@click.group(short_help="List what to judge, check a model, or grade by clicks.")
 def judgments() -> None:
     """Find out what to judge next, check a model, or make grades from clicks."""
 

@@ -17,7 +17,7 @@ from monitor.settings.opensearch import OpenSearchSettings
 from monitor.settings.service import ServiceSettings
 
 
-@click.command()
+@click.command(short_help="Run the service, with its page and metrics.")
 @with_settings(
     ServiceSettings,
     OpenSearchSettings,

@@ -61,6 +61,11 @@ def compare_sides(
     grades: Sequence[Judgment] | None = None,
 ) -> Record:
     """The first source is the baseline. `grades` take the place of judgment files."""
+    # A candidate that is named twice would count twice among the tests, and so weaken every verdict.
+    sources = [
+        sources[0],
+        *{each if isinstance(each, str) else at: each for at, each in enumerate(sources[1:])}.values(),
+    ]
     measures, now = compared_measures(settings.measure), time.time_ns() // 10**6
     engines = engines_among([source for source in sources if isinstance(source, str)], settings)
     files = [source for source in sources if isinstance(source, str) and source not in engines]

@@ -268,6 +268,11 @@ def test_judging_could_overturn_a_tie_where_all_grades_are_negative():
     assert (row["difference"], row["most_if_judged"], row["could_overturn"]) == (0, 1, True)
 
 
+def test_a_candidate_that_is_named_twice_is_tested_once(tmp_path):
+    new = write(tmp_path / "new.jsonl", searches(BAD))
+    assert len(monitor.compare(GOOD, new, new, judgments=GRADES, measures=["RR"]).comparisons) == 1
+
+
 def test_comparing_files_imports_no_http_client_no_scipy_and_no_feature(tmp_path, ratings):
     log = write(tmp_path / "a.jsonl", searches(GOOD))
     command = [
