@@ -75,7 +75,10 @@ class Recogniser:
             if isinstance(record, Undecodable):
                 parsed[index] = Refused(record.reason, record.cause)
                 continue
-            if self._lines and record.strip() and not _OPENS_JSON(record):
+            if not record.strip():
+                parsed[index] = []
+                continue
+            if self._lines and not _OPENS_JSON(record):
                 texts.append(index)
                 continue
             keys = keys_of(record)
