@@ -73,7 +73,9 @@ def listed(report):
     return {row["query"] for row in report["worst_queries"]}
 
 
-@pytest.mark.parametrize("users", [["alice"] * 20, ["alice", "bob", "carol", "dave"] * 5, [None] * 20])
+@pytest.mark.parametrize(
+    "users", [["alice"] * 4, ["alice"] * 20, ["alice", "bob", "carol", "dave"] * 5, [None] * 20]
+)
 def test_a_query_of_fewer_than_five_users_leaves_no_trace(users, service, tmp_path):
     events = searches(SECRET, users) + searches("garden lamp", list("vwxyz"))
     running = service()

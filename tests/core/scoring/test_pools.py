@@ -1,9 +1,11 @@
 """Time and memory follow the number of judgments and of searches, and never their product."""
 
+import cProfile
 import random
 
 import pytest
 
+from monitor.base.jit import work
 from monitor.core.scoring import grading
 from monitor.measures import ideal
 from tests.support.core import NOON, Live, offline_report, score, search
@@ -142,6 +144,20 @@ def counting(function, count, counts):
         return result
 
     return counted
+
+
+def test_a_search_does_not_pass_over_the_judgments_of_other_segments():
+    def calls(size):
+        events = [judgment("a", query="q", segment={"store": n}) for n in range(size)]
+        events += [search(n, 0, ["x", "a"], query="q", segment={"store": n}) for n in range(size)]
+        # Uncompiled, each step of a kernel is a call that can be counted.
+        with work.choosing(lambda kernel: "uncompiled"), cProfile.Profile() as profile:
+            report = offline_report(events, by="country")
+        assert score(report, "RR", "judgments") == 0.5
+        return sum(each.callcount for each in profile.getstats())
+
+    calls(2)  # imports
+    assert calls(400) < 2.2 * calls(200)
 
 
 def test_at_the_cap_new_grades_still_count_and_further_documents_are_refused_aloud(caplog):

@@ -1,5 +1,7 @@
 """The alarm's section of the page, in Chromium."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.support.alarm import QUERIES, at, judgments, reverse, site, usual
@@ -36,6 +38,9 @@ def test_an_alarm_shows_with_its_queries_and_history_and_text_stays_text(service
     assert firing.locator(".lists").bounding_box()["width"] > 300
     assert cut_off(page, "#alarms") == 0
     expect(firing).to_contain_text("− no longer shown, + new in the list")
+    old = firing.locator(".lists .gone").first.evaluate("each => getComputedStyle(each).color")
+    red, green, blue = map(int, re.findall(r"\d+", old))
+    assert red <= max(green, blue)  # the good old results must not look like the fault
     expect(firing).to_contain_text("“Before” is what these same queries scored")
     expect(history).to_contain_text("Recovered")
     expect(history).to_contain_text("Judgments were edited")
