@@ -35,9 +35,10 @@ class FeedChunk(Struct):
     series: Links
     readings: dict[str, Rows]
 
-    def __post_init__(self) -> None:
-        self.searches = as_rows(self.searches, FEED_ROW)
-        self.readings = {key: as_rows(rows, READING) for key, rows in self.readings.items()}
+    def checked(self) -> "FeedChunk":
+        """A chunk that was read from storage, with the types that the kernels expect."""
+        readings = {key: as_rows(rows, READING) for key, rows in self.readings.items()}
+        return FeedChunk(as_rows(self.searches, FEED_ROW), self.series, readings)
 
     def __len__(self) -> int:
         return len(self.searches)
@@ -51,20 +52,16 @@ class FeedChunk(Struct):
         return readings
 
     def time(self, index: int) -> int:
-        return int(self.searches[index]["order"]) >> TIE_BITS
+        return int(self.searches["order"][index]) >> TIE_BITS
 
     def split(self, time: int) -> tuple["FeedChunk", "FeedChunk"]:
         """The searches before that time, and the others."""
         at = bisect.bisect_left(self.searches["order"], time << TIE_BITS)
-        before, after = (
-            FeedChunk(
-                self.searches[part],
-                self.series[part],
-                {key: rows[part] for key, rows in self.readings.items()},
-            )
-            for part in (slice(at), slice(at, None))
-        )
-        return before, after
+        return self._part(slice(at)), self._part(slice(at, None))
+
+    def _part(self, which: slice) -> "FeedChunk":
+        readings = {key: rows[which] for key, rows in self.readings.items()}
+        return FeedChunk(self.searches[which], self.series[which], readings)
 
 
 class StoredQueue(Struct):
@@ -86,7 +83,7 @@ class SearchQueue:
 
     def add(self, chunk: FeedChunk) -> None:
         """Queue a chunk, without those of its searches whose slice has already been handed on."""
-        if fresh := chunk.split(self._used_until)[1]:
+        if fresh := chunk.checked().split(self._used_until)[1]:
             self._chunks.append(fresh)
         if len(self._chunks) > _MOST_CHUNKS:
             self._chunks = [_merged(self._chunks)]
@@ -117,7 +114,7 @@ class SearchQueue:
         return StoredQueue(self._chunks, self._used_until, users, self._counts[users], self.capped_share)
 
     def load(self, stored: StoredQueue) -> None:
-        self._chunks, self._used_until = stored.runs, stored.used_until
+        self._chunks, self._used_until = [chunk.checked() for chunk in stored.runs], stored.used_until
         self._counts[stored.users] = stored.counts
         self.capped_share = stored.capped_share
 
