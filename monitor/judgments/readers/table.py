@@ -38,7 +38,9 @@ class TableLayout(NamedTuple):
 
 
 def find_columns(lines: Sequence[str], reading: Reading) -> TableLayout | None:
-    header = delimited.find_header(lines, lambda cells: roles_of(_own(cells), reading.columns).names_pairs)
+    header = delimited.find_header(
+        lines, lambda cells: len(cells) > 1 and roles_of(_own(cells), reading.columns).names_pairs
+    )
     if header is None:
         return _without_header(lines)
     names = _own(header.cells)
