@@ -25,18 +25,27 @@ def kernel(function: Callable[..., Any]) -> Any:
         try:
             dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
         except RuntimeError:  # no folder is writable, so every start compiles
-            return numba.njit(**_OPTIONS)(function)
+            return _for_any_constant(numba.njit(**_OPTIONS)(function))
         finally:
             numba.config.CACHE_DIR = configured
     # Numba sets up its whole compiler before it loads machine code. That takes longer than the loading, and
     # kernels need none of it. With a numba that has other private names, only the time is lost.
     with contextlib.suppress(AttributeError):
         dispatcher._cache.load_overload = dispatcher._cache._load_overload
-    return dispatcher
+    return _for_any_constant(dispatcher)
 
 
 def step(function: Callable[..., Any]) -> Any:
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _for_any_constant(numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def _for_any_constant(dispatcher: Any) -> Any:
+    """Numba would compile a function anew for each constant that it is called with."""
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda types, named: template(
+        tuple(map(numba.types.unliteral, types)), named
+    )
+    return dispatcher
 
 
 class NotInCache(Exception):
