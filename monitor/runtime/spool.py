@@ -1,19 +1,17 @@
 """Keeps rows on disk until all files are read, then hands them back in the order of time, or of their ids."""
 
 import itertools
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from monitor.base.arrays import Hashes, Ints, Rows
 from monitor.base.times import DAY, NEVER
 from monitor.core.columns.batch import select
 from monitor.core.columns.rows import ROW
+from monitor.runtime.scratch import ScratchFile
 
-_KEPT_IN_MEMORY = 2**22
 # Pieces that overlap in time are all pending in the join at once. Past this many bytes, the rows are sorted.
 _MOST_OVERLAP = 2**26
 _SMALLEST_PIECE = 512
@@ -49,7 +47,7 @@ class Spool:
     """Add rows, sort them one way, and read them `in_order`."""
 
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115 (see `close`)
+        self._file = ScratchFile()
         self._pieces: list[_Piece] = []
         self._sampled_times: list[Ints] = []
         self._order: Callable[[Rows], Ints] = _times
@@ -91,7 +89,8 @@ class Spool:
     def set_due_times(self, due_times: Callable[[Rows], Ints]) -> None:
         """Ask for those of each batch, from the last to the first. Else a row is due at its own time."""
         for piece in reversed(self._pieces):
-            self._due_offsets[piece] = self._append(due_times(self._array(piece.offset, piece.rows, ROW)))
+            rows = self._file.read(piece.offset, piece.rows, ROW)
+            self._due_offsets[piece] = self._file.append(due_times(rows))
 
     def as_added(self) -> Iterator[tuple[Rows, Hashes]]:
         return map(self._read, self._pieces)
@@ -100,7 +99,7 @@ class Spool:
         """Batches: their rows, words and due times, and the earliest time that a later batch can hold."""
         for piece, following in itertools.zip_longest(self._pieces, self._pieces[1:]):
             (rows, words), offset = self._read(piece), self._due_offsets.get(piece)
-            due = self._order(rows) if offset is None else self._array(offset, piece.rows, np.int64)
+            due = self._order(rows) if offset is None else self._file.read(offset, piece.rows, np.int64)
             yield rows, words, due, following.first if following else NEVER
 
     def close(self) -> None:
@@ -125,25 +124,13 @@ class Spool:
                 self._pieces.append(self._write(*select(rows, words, order[start : start + size])))
 
     def _write(self, rows: Rows, words: Hashes) -> _Piece:
-        offset, times = self._append(rows), self._order(rows)
-        self._append(words)
+        offset, times = self._file.append(rows), self._order(rows)
+        self._file.append(words)
         return _Piece(int(times.min()), int(times.max()), offset, len(rows), len(words))
 
     def _read(self, piece: _Piece) -> tuple[Rows, Hashes]:
-        rows = self._array(piece.offset, piece.rows, ROW)
-        return rows, self._array(piece.offset + rows.nbytes, piece.words, np.int64)
-
-    def _append(self, array: Rows) -> int:
-        """Returns where it begins."""
-        offset = self._file.seek(0, 2)
-        self._file.write(array.view(np.uint8).data)
-        return offset
-
-    def _array(self, offset: int, count: int, dtype: DTypeLike) -> Rows:
-        array = np.empty(count, dtype)
-        self._file.seek(offset)
-        self._file.readinto(array.view(np.uint8).data)
-        return array
+        rows = self._file.read(piece.offset, piece.rows, ROW)
+        return rows, self._file.read(piece.offset + rows.nbytes, piece.words, np.int64)
 
 
 def _most_at_once(spans: Iterable[tuple[int, int, int]]) -> int:
