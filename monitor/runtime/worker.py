@@ -22,8 +22,8 @@ from monitor.core.columns.batch import Batch
 from monitor.core.columns.rows import EXCLUDED, FUTURE
 from monitor.core.join.assemble import Joined
 from monitor.core.join.joiner import Joiner, Round
-from monitor.core.join.labels import Labels, Limits
-from monitor.core.join.packing import Booked, KeptTags
+from monitor.core.join.kept_tags import KeptTags
+from monitor.core.join.packing import Booked
 from monitor.core.join.rules import Rules
 from monitor.core.join.searches import NO_POOL, SUPERSEDED, UNGRADED, Searches, SearchPools, user_buckets
 from monitor.core.scoring.bookings import Booking, Bookings, Terms
@@ -31,6 +31,7 @@ from monitor.core.scoring.counting import Counting
 from monitor.core.scoring.frequent import FrequentQueries
 from monitor.core.scoring.in_force import audiences, has_judgments
 from monitor.core.scoring.judgments import Judgments
+from monitor.core.scoring.labels import Labels, Limits
 from monitor.core.scoring.layout import Layout
 from monitor.core.scoring.pools import TooManyGrades
 from monitor.core.scoring.scored import Observer, Scored
@@ -132,7 +133,9 @@ class Worker:
             self.behind = next(rounds) > 0 and self._sums_bytes > _MOST_SUMS_BYTES
             return 0 if self.behind else self._round_size(due, end)
 
-        for joined in self.joiner.rounds(until, now, self._rules_of, size if self._amends else len):
+        for joined in self.joiner.rounds(
+            until, now, self._rules_of, size if self._amends else len, self._kept_tags()
+        ):
             self.book(joined, now, end, windows)
         self.counts.update(self.joiner.forget(now))
 
@@ -233,6 +236,10 @@ class Worker:
                 f"{NOTED}/searches_judged_without_overlap", without_overlap, scored.sign, moment.end
             )
 
+    def _kept_tags(self) -> KeptTags:
+        labelled, scoped = self.labels.words, self.judgments.scopes.any_tags
+        return KeptTags(labelled, scoped, hash((self.labels.version, len(scoped))))
+
     def _remember(
         self, joined: Joined, booking: Booking, counted: Ints, scored: Scored | None, *, first: bool, now: int
     ) -> None:
@@ -252,9 +259,7 @@ class Worker:
             pools = scored.pools._replace(of_search=of_search)
         else:
             pools = SearchPools.same_for(len(rows), NO_POOL)
-        labelled, scoped = self.labels.words, self.judgments.scopes.any_tags
-        tags = KeptTags(labelled, scoped, hash((self.labels.version, len(scoped))))
-        booked = Booked(booking.number, queries, user_buckets(rows), pools, tags)
+        booked = Booked(booking.number, queries, user_buckets(rows), pools, self._kept_tags())
         self.counts[f"{NOTED}/searches_with_too_many_records"] += memory.remember(
             joined, booked, self.joiner.rules, now
         )

@@ -16,10 +16,10 @@ from monitor.base import hashing
 from monitor.base.bounds import UNLIMITED
 from monitor.base.times import DAY, HOUR, MINUTE, NEVER, SECOND
 from monitor.core.columns.rows import LISTED
-from monitor.core.join.labels import Labels, Limits
 from monitor.core.join.searches import JOINED_SEARCH, Searches
 from monitor.core.scoring.frequent import FrequentQueries
 from monitor.core.scoring.judgments import Judgments
+from monitor.core.scoring.labels import Labels, Limits
 from monitor.events.tags import Tag, word_of
 from monitor.features.alarm.analysis import Alarms
 from monitor.features.alarm.feed import AlarmObserver

@@ -13,11 +13,11 @@ import numpy as np
 from monitor import random_swap, team_draft
 from monitor.base.bounds import UNLIMITED
 from monitor.core.columns.rows import INTERLEAVED, LISTED, RANDOMIZED
-from monitor.core.join.labels import Labels, Limits
 from monitor.core.join.searches import GRADE, JOINED_SEARCH, Searches
 from monitor.core.scoring.bookings import Bookings, Terms
 from monitor.core.scoring.frequent import FrequentQueries
 from monitor.core.scoring.judgments import Judgments
+from monitor.core.scoring.labels import Labels, Limits
 from monitor.core.scoring.scored import Scored
 from monitor.events.tags import Tag, word_of
 from monitor.features.experiments.analysis import Experiments

@@ -14,6 +14,7 @@ from monitor.core.columns.rows import PAST_QUERY, SEARCH
 from monitor.core.join.assemble import Joined, assemble
 from monitor.core.join.gather import gather
 from monitor.core.join.groups import MOST_WORDS, Groups
+from monitor.core.join.kept_tags import KeptTags
 from monitor.core.join.memory import SearchMemory, run_items
 from monitor.core.join.outcomes import OutcomeCounts
 from monitor.core.join.pending import REMEMBERED, Pending
@@ -58,12 +59,18 @@ class Joiner:
         return [self.memory.log, self.waiting.log]
 
     def rounds(
-        self, until: int, now: int, rules_of: Callable[[int], Rules], size: Callable[[Ints], int] = len
+        self,
+        until: int,
+        now: int,
+        rules_of: Callable[[int], Rules],
+        size: Callable[[Ints], int] = len,
+        kept_tags: KeptTags | None = None,
     ) -> Iterator[Round]:
         """Settle every record that is due before `until`.
 
         `now` is stream time, and `rules_of` gives the rules that were in force for a booking. `size` says
-        how many of the due rows a round may take. With 0, the rest stay pending.
+        how many of the due rows a round may take. With 0, the rest stay pending. `kept_tags` is needed where
+        the waiting records are stored.
         """
         while (due := self.pending.due_before(until)[:ROUND_RECORDS]).size and (most := size(due)):
             due, counted = due[:most], []
@@ -73,7 +80,7 @@ class Joiner:
                 if len(found := self.waiting.of_searches(rows["id"][opening])):
                     counted.append(self.stop_waiting(found))
                     due = self.pending.due_before(until)[:most]
-            done = self._round(due, until, now, rules_of, counted)
+            done = self._round(due, until, now, rules_of, kept_tags, counted)
             if self.rules.whole_log:  # see `Lookahead.due_times`
                 delays = done.new.groups["due"] - done.new.groups["time"]
                 self.memory.remember_ids(done.new.searches[delays >= self.rules.feedback_window], now)
@@ -98,19 +105,23 @@ class Joiner:
         return taken_back
 
     def _round(
-        self, due: Ints, until: int, now: int, rules_of: Callable[[int], Rules], counted: list[Ints]
+        self,
+        due: Ints,
+        until: int,
+        now: int,
+        rules_of: Callable[[int], Rules],
+        kept_tags: KeptTags | None,
+        counted: list[Ints],
     ) -> Round:
         store, settled = self.pending.store, OutcomeCounts.sized(len(due), self._grain)
         forgotten_until = self.memory.log.crowded_out_at or ALWAYS
         found = gather(store, self.memory.index, self.rules, due, until, forgotten_until, settled)
         if len(found.unmatched):
-            self.waiting.add(store.rows.take(found.unmatched), store.words, now)
+            self.waiting.add(store.rows.take(found.unmatched), store.words, now, kept_tags)
         history = store if self.history is None else self.history.store
         new, of_new = assemble(store, history, self.rules, found.new, found.words, self._grain)
         counted += [settled.counted(), of_new.counted()]
-        amendments = (
-            list(self._amend(found.amending, rules_of, counted)) if len(found.amending.groups) else []
-        )
+        amendments = list(self._amend(found.amending, rules_of, counted))
         for amendment in amendments:
             self.memory.log.remove(amendment.after.groups["entry"])
         return Round(new, amendments, counted)
@@ -118,7 +129,9 @@ class Joiner:
     def _amend(
         self, amending: Groups, rules_of: Callable[[int], Rules], counted: list[Ints]
     ) -> Iterator[Amendment]:
-        """Those that fit the room of a round. The records of the others are left for the next."""
+        """The amendments that fit the room of a round. The records of the others are left for the next."""
+        if not len(amending.groups):
+            return
         store, room = self.pending.store, MOST_WORDS
         bookings, done = self.memory.bookings(amending.groups["entry"]), []
         for booking in np.unique(bookings).tolist():

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.base.arrays import Bools, Hashes, Ints, Row, Rows
 from monitor.base.hashing import float_bits, mix, prefetch
 from monitor.base.jit import kernel, step
-from monitor.base.tables import END, LOOK_AHEAD, Numbering, number_of, position_of
+from monitor.base.tables import END, LOOK_AHEAD
 from monitor.base.times import ALWAYS, SECOND
 from monitor.core.columns.rows import (
     EXCLUDED,
@@ -23,6 +23,7 @@ from monitor.core.join.groups import (
     fetch_members,
     list_digest,
 )
+from monitor.core.join.kept_tags import KeptTags, is_kept, is_labelled
 from monitor.core.join.memory_index import CLOSED, CLOSED_AS_EXCLUDED, closed_page
 from monitor.core.join.packed import (
     BUCKET_SHIFT,
@@ -67,14 +68,6 @@ class Writer(NamedTuple):
     base: int  # the position of words[0]
     shared: Rows  # SHARED: recent items, by the hash of their content
     floor: int  # no item before this position may be referred to
-
-
-class KeptTags(NamedTuple):
-    """Which tags matter to a search's sums. Others may be fields that were read only to be matched."""
-
-    labelled: Numbering  # see `Labels.words`
-    scoped: Hashes  # rising: those that some judgment is limited to
-    version: int  # a hash that changes with either
 
 
 class Booked(NamedTuple):
@@ -136,10 +129,9 @@ def _tags_item(out: Writer, store: Store, row: Row, kept: KeptTags) -> int:
         _put(out, 0)
         for at in range(tags_at(row), tags_at(row) + row.tags):
             word = store.words[at]
-            labelled = number_of(kept.labelled, mix(word, 0)) != END
-            if labelled or position_of(kept.scoped, word) != END:
+            if is_kept(kept, word):
                 _put_long(out, word)
-            if not labelled and number_of(kept.labelled, mix(word & ~VALUE_MASK, 0)) != END:
+            if not is_labelled(kept, word) and is_labelled(kept, word & ~VALUE_MASK):
                 _put_long(out, word & ~VALUE_MASK)
         out.words[start] = (out.size[0] - start) // 2
     return position

@@ -94,7 +94,8 @@ class Pending:
 
     def _make_room(self, rows: int, words: int) -> None:
         room = _ROOM_WHEN_GROWING
-        if compacts := (self.store.due == GONE).any():
+        # An empty store is compacted too, so that a service's warm-up loads the kernel.
+        if compacts := not self._row_count or (self.store.due == GONE).any():
             self._row_count, self._word_count = _compact(self.store)
             room = _ROOM_WHEN_STEADY
 

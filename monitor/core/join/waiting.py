@@ -9,11 +9,13 @@ from monitor.base.arrays import Hashes, Ints, Rows
 from monitor.base.jit import kernel
 from monitor.base.tables import END, LOOK_AHEAD, distinct
 from monitor.core.columns.batch import select
-from monitor.core.columns.rows import ROW, SEARCH
+from monitor.core.columns.rows import ROW, SEARCH, tags_at
 from monitor.core.join import outcomes
 from monitor.core.join.id_log import IdIndex, IdLog, Retention, fetch_bloom, newest_of, older_of
+from monitor.core.join.kept_tags import KeptTags, is_kept
 from monitor.core.join.pending import NO_PLACE
 from monitor.core.join.searches import stand_in_users
+from monitor.events.tags import VALUE_MASK
 
 _WORDS_PER_RECORD = 8  # on average; only a later page has any
 
@@ -23,13 +25,15 @@ class Waiting:
         retention = Retention(lifetime, most, max(_WORDS_PER_RECORD * most, 2**20))
         self.log = IdLog("waiting", ROW, np.int64, retention)
 
-    def add(self, rows: Rows, words: Hashes, now: int) -> None:
-        """Takes copies of pending rows, and the words that those refer to."""
+    def add(self, rows: Rows, words: Hashes, now: int, kept: KeptTags | None) -> None:
+        """Takes copies of pending rows, and the words that those refer to. Without `kept`, all tags stay."""
         pages = rows["kind"] <= SEARCH
         rows["subject"][pages] = stand_in_users(rows["subject"][pages])
         rows["query_bytes"] = rows["sample_bytes"] = rows["origin"] = 0
         rows["place"] = NO_PLACE
         rows, words = select(rows, words, np.arange(len(rows)))
+        if kept:
+            _blank_other_tags(rows, words, kept)
         rows["at"] += np.uint32(self.log.next_word % 2**32)
         self.log.append(rows["id"], rows, words, self.log.next_word, now)
 
@@ -46,6 +50,14 @@ class Waiting:
         counts = outcomes.OutcomeCounts.sized(len(rows), grain)
         _count(rows, counts)
         return *select(rows, self.log.words, np.arange(len(rows))), counts.counted(-1)
+
+
+@kernel
+def _blank_other_tags(rows: Rows, words: Hashes, kept: KeptTags) -> None:
+    for index in range(len(rows)):
+        for at in range(tags_at(rows[index]), tags_at(rows[index]) + rows[index].tags):
+            if not is_kept(kept, words[at]):
+                words[at] &= ~VALUE_MASK
 
 
 @kernel

@@ -11,11 +11,11 @@ from monitor.base.stored import Changes, Stateful
 from monitor.base.tables import END
 from monitor.base.times import NEVER, SECOND
 from monitor.core.columns.rows import LISTED, PURCHASED
-from monitor.core.join.labels import Labels
 from monitor.core.join.searches import Searches, SearchPools
 from monitor.core.scoring.bookings import Booking
 from monitor.core.scoring.grading import Graded, by_clicks, by_judgments
 from monitor.core.scoring.judgments import Judgments
+from monitor.core.scoring.labels import Labels
 from monitor.core.scoring.model_basis import by_grader, by_model, side_by_side
 from monitor.measures import Measure
 from monitor.measures.rankings import Basis, Behaviour

@@ -11,7 +11,7 @@ from monitor.base.jit import kernel, with_shortcut
 from monitor.base.tables import Numbering, number
 from monitor.base.times import ALWAYS
 from monitor.core.columns.rows import FUTURE
-from monitor.core.join.labels import Labels
+from monitor.core.scoring.labels import Labels
 from monitor.core.scoring.layout import Block, Layout
 from monitor.core.scoring.scored import Scored
 from monitor.core.scoring.slices import Slices, slice_starts

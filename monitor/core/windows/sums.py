@@ -8,8 +8,8 @@ import numpy as np
 from monitor.base.arrays import Floats, Ints
 from monitor.base.stored import pack, unpack
 from monitor.base.times import DAY, HOUR
-from monitor.core.join.labels import is_asked_for
 from monitor.core.scoring.bookings import period_of
+from monitor.core.scoring.labels import is_asked_for
 from monitor.core.scoring.slices import BUCKETS, Slices, bucket_length, first_bucket
 from monitor.core.scoring.summing import add_rows
 from monitor.core.windows.buckets import Buckets, by_bucket

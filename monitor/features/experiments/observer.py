@@ -9,8 +9,8 @@ from monitor.base.arrays import Floats, Hashes, Ints, LabelIds, Rows
 from monitor.base.tables import END, distinct
 from monitor.base.times import SECOND
 from monitor.core.columns.rows import INTERLEAVED
-from monitor.core.join.labels import Labels
 from monitor.core.join.searches import USER_BUCKETS, Searches, user_buckets
+from monitor.core.scoring.labels import Labels
 from monitor.core.scoring.ragged import listed_clicks, spread
 from monitor.core.scoring.scored import Scored
 from monitor.core.scoring.summing import add_rows

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from monitor.base.arrays import Floats, Hashes, Ints
-from monitor.core.join.labels import Column
+from monitor.core.scoring.labels import Column
 from monitor.core.scoring.scored import Scored
 from monitor.events.tags import NONE
 from monitor.features.port import ListObserver

@@ -9,6 +9,7 @@ from monitor.base.times import DAY, HOUR
 from monitor.core.join.packed import MOST_RECORDS
 from monitor.events.ids import hash_column
 from monitor.events.queries import normalise
+from monitor.events.tags import segment_tag, word_of
 from monitor.judgments.files import JudgmentFiles
 from monitor.settings import Settings
 from tests.properties.agreement import value_differences
@@ -349,3 +350,13 @@ def test_a_query_in_late_halves_is_private_until_five_users_have_sent_it(users):
     live = one_by_one([search(n, type="results") for n in range(9)], late)
     stored = b"".join([*live.stored.values(), live.reporter.dump()])
     assert (normalise([query]).hashes.tobytes() in stored) == (users == 5)
+
+
+def test_a_waiting_page_keeps_its_segments_but_no_field_that_was_only_matched():
+    settings = {"by": ["device"], "exclude": ["email=*@test.example"]}
+    page = search("s", 1, "de", offset=3, segment={"device": "tv", "email": "jane@example.org"})
+    live = one_by_one(page, **settings)
+    word = word_of(segment_tag("email", "jane@example.org")).to_bytes(8, "little", signed=True)
+    assert word not in b"".join(live.stored.values())
+    report = one_by_one([search("s"), click("s", "d")], live=live).report()
+    assert score(report, "RR", dimension="device", segment="tv") == 1 / 4
