@@ -1,7 +1,6 @@
 """Compiles kernels with numba. Importing it is slow, so jit.py waits until it must."""
 
 import contextlib
-import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -63,16 +62,11 @@ def only_from_cache() -> Iterator[None]:
 
 
 class _BeforeCompiling(event.Listener):  # type: ignore[misc]
-    """Logs once that kernels are being compiled, so that a slow start does not look like a hang."""
-
-    told = False
-
     def on_start(self, started: Any) -> None:
         if not _MAY_COMPILE.get():
             raise NotInCache
-        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("monitor."):
-            self.told = True
-            logging.getLogger(__name__).info(kernel_cache.COMPILING)
+        if started.data["dispatcher"].py_func.__module__.startswith("monitor."):
+            kernel_cache.tell_of_compiling()
 
     def on_end(self, ended: Any) -> None:
         """Numba requires the method."""

@@ -57,6 +57,10 @@ def with_shortcut(shortcut: Callable[..., Any]) -> Callable[[Function], Function
     return give
 
 
+def is_cached(marked: Callable[..., Any]) -> bool:
+    return cast(Kernel, marked).is_cached
+
+
 class Work:
     """Decides which way kernels run, from how long this process's input would take uncompiled."""
 

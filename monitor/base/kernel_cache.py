@@ -3,13 +3,12 @@
 import contextlib
 import functools
 import hashlib
+import logging
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-COMPILING = "compiling kernels for this machine; later runs skip this"
 
 _PACKAGE = Path(__file__).parent.parent
 # Settings are left out: kernels get them as arguments, and a new option should not recompile everything.
@@ -31,6 +30,12 @@ def is_writable() -> bool:
     with contextlib.suppress(OSError):
         _root().mkdir(parents=True, exist_ok=True)
     return os.access(_root(), os.W_OK)
+
+
+@functools.cache
+def tell_of_compiling() -> None:
+    """Once, so that a slow start does not look like a hang."""
+    logging.getLogger(__name__).info("compiling kernels for this machine; later runs skip this")
 
 
 def count_miss() -> int:

@@ -10,8 +10,10 @@ import click
 
 from monitor import features
 from monitor.base.errors import UserError
+from monitor.base.jit import is_cached, work
 from monitor.base.plain import event_lines
 from monitor.cli.drops import DropLog
+from monitor.core.scoring.summing import add_rows
 from monitor.runtime.event_files import read_event_files
 from monitor.runtime.offline import Offline
 from monitor.runtime.reporter import Reporter
@@ -24,6 +26,10 @@ _REDRAW_SECONDS = 0.1
 def score_files(
     files: Sequence[str], settings: Settings, offline: Offline, *, indexes: bool = False
 ) -> Reporter:
+    if work.calls_for_compiling and not is_cached(add_rows):
+        from monitor.runtime.service.warmup import compile_scoring_meanwhile
+
+        compile_scoring_meanwhile()
     drops = DropLog()
     with _progress() as show:
         read_event_files(

@@ -1,6 +1,7 @@
 """Crashes, signals, outages and full disks."""
 
 import contextlib
+import os
 import re
 import resource
 import shutil
@@ -13,6 +14,7 @@ import pytest
 import zstandard
 
 from monitor.base import jit, kernel_cache
+from monitor.base.parallel import cores
 from monitor.base.stored import pack
 from monitor.base.times import HOUR, MINUTE, SECOND
 from monitor.ledger import sqlite
@@ -118,6 +120,18 @@ def test_a_first_start_scores_while_kernels_compile_and_leaves_no_compiler_behin
     assert process.process.wait(30) == (0 if number == signal.SIGTERM else -number)
     wait_for(lambda: all(map(has_ended, compilers)))
     assert not any((tmp_path / "kernels").rglob("assemble.*"))
+
+
+@pytest.mark.skipif(cores() == 1, reason="needs a second core")
+def test_a_first_large_report_compiles_in_a_second_process_and_leaves_none_behind(tmp_path):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_DISABLE_JIT": "0"}
+    with psutil.Popen(
+        [sys.executable, "-m", "monitor", "report", "-"], stdin=subprocess.PIPE, env=env
+    ) as run:
+        wait_for(run.children, 60)
+        [compiler] = run.children()
+        run.kill()
+    wait_for(lambda: has_ended(compiler))
 
 
 def has_ended(process):

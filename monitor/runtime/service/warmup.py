@@ -13,6 +13,7 @@ from subprocess import DEVNULL, PIPE
 from monitor.base import kernel_cache
 from monitor.base.allocator import collect_garbage_rarely
 from monitor.base.jit import Kernel, Way, work
+from monitor.base.parallel import cores
 from monitor.base.times import DAY, HOUR
 from monitor.judgments.rows import judgment_rows
 from monitor.runtime.reporter import Reporter
@@ -62,9 +63,15 @@ def warm_up(settings: Settings) -> None:
         threading.Thread(target=_load_after, args=(_start_compilers(), settings), daemon=True).start()
 
 
-def _start_compilers() -> list["subprocess.Popen[bytes]"]:
-    """Two processes that fill the cache, since numba compiles on one thread and holds Python's lock."""
-    log.info(kernel_cache.COMPILING)
+def compile_scoring_meanwhile() -> None:
+    """For a run over files, which compiles the first half of the kernels itself as it comes to them."""
+    if cores() > 1 and kernel_cache.is_writable():
+        _start_compilers("2")
+
+
+def _start_compilers(halves: str = "12") -> list["subprocess.Popen[bytes]"]:
+    """Processes that fill the cache, since numba compiles on one thread and holds Python's lock."""
+    kernel_cache.tell_of_compiling()
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     compilers = [
         subprocess.Popen(
@@ -74,7 +81,7 @@ def _start_compilers() -> list["subprocess.Popen[bytes]"]:
             stderr=DEVNULL,
             start_new_session=True,
         )
-        for half in "12"
+        for half in halves
     ]
 
     @atexit.register
