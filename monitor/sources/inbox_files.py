@@ -14,7 +14,7 @@ from monitor.base.errors import UserError
 
 _HEADER = struct.Struct("<IIIq")  # checksum of the rest, bytes of the payload, records, time of arrival
 _CHECKSUM_BYTES = 4
-_LARGE_FRAME_BYTES = 2**16
+_CACHED_BYTES = 2**22
 
 
 class Frame(NamedTuple):
@@ -74,8 +74,8 @@ class InboxFile:
             while written < frame.size:  # a short write raises its cause when it is continued
                 written += os.pwrite(file, (header + frame.payload)[written:], self.size + written)
             os.fsync(file)
-            # A large frame is seldom read back, so it should not crowd the page cache.
-            if frame.size > _LARGE_FRAME_BYTES and sys.platform == "linux":
+            # Frames are seldom read back, so they should not crowd the page cache.
+            if self.size % _CACHED_BYTES + frame.size >= _CACHED_BYTES and sys.platform == "linux":
                 os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
         except OSError:
             os.ftruncate(file, self.size)

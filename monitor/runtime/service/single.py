@@ -1,6 +1,7 @@
 """`serve` as a single process, both worker and reporter: wires up sources, stream, SQLite ledger and HTTP."""
 
 import contextlib
+import gc
 import logging
 import math
 import threading
@@ -119,7 +120,9 @@ class Service:
 
     def run(self) -> None:
         try:
-            self.load().run(self._stop, self._wake)
+            loop = self.load()
+            gc.freeze()  # numba's objects are many, and stay
+            loop.run(self._stop, self._wake)
         finally:
             self.close()
 

@@ -24,6 +24,7 @@ from monitor.sources.port import Progress, Records
 log = logging.getLogger(__name__)
 
 _FIRST_HALF = ("monitor.core.columns.", "monitor.core.join.")  # by the time that they take to compile
+_MANY_ROWS = 2**12
 _LOADING = threading.RLock()
 _ON_TIME = (
     b'{"type":"judgment","query":"q","doc_id":"a","grade":1}',
@@ -120,6 +121,7 @@ def _rehearse(settings: Settings, choose: Callable[[Kernel], Way]) -> None:
             stream.tick({"warm-up": Progress(read, read)}, True, now)
             reporter.fold(stream.commit().entry)
         reporter.report()
+        stream.worker.joiner.pending.reserve(_MANY_ROWS, 0)  # which clears out the settled rows
 
 
 def _compile(half: str) -> None:

@@ -31,11 +31,11 @@ def live_data(readings: Readings, asked: Mapping[str, str]) -> Record:
         workers, end = current.workers, current.workers.complete_until
         searches = {name: readings.layout.searches(sums) for name, sums in current.sums.items()}
         span, problem = asked_range(history, asked, end)
-        if span or window not in names:
+        if span:
+            window = TOTAL
+        elif window not in names:  # the shortest of an hour or more that has searches
             usual = [each.name for each in windows if each.length >= HOUR] or names[-2:]
-            window = (
-                TOTAL if span else next((name for name in [*usual, TOTAL] if searches[name][0]), usual[0])
-            )
+            window = next((name for name in [*usual, TOTAL] if searches[name][0]), usual[0])
         chosen, report = readings.window(window), readings.report(window)
         segments, sums = history.read(span) if span else (current.segments, current.sums[window])
         segment = asked.get("dimension", ALL), asked.get("segment", ALL)
@@ -55,13 +55,11 @@ def live_data(readings: Readings, asked: Mapping[str, str]) -> Record:
             "scores": comparison(readings, chosen or shown, report, before),
         }
         details: Record = {}
-        for analysis in readings.analyses.values() if history.since is not None else ():
-            details |= analysis.details(Shown(shown, before, segment, asked), readings.view)
-        kept = (
-            None
-            if history.since is None
-            else {"since": format_time(history.since), "shown": history.described(shown)}
-        )
+        kept = None
+        if history.since is not None:
+            kept = {"since": format_time(history.since), "shown": history.described(shown)}
+            for analysis in readings.analyses.values():
+                details |= analysis.details(Shown(shown, before, segment, asked), readings.view)
     for key in _PER_SEGMENT:
         report[key] = [row for row in report[key] if (row["dimension"], row["segment"]) == segment]
     return {
