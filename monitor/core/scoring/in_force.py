@@ -201,16 +201,8 @@ def _new_pool(pools: Pools, known: _Known, like: int, under: int, some: Rows, mo
             standing = (keys[row.scope + 1] - keys[row.scope]) * _PER_SEGMENT_KEY
             standing += from_event * _FROM_EVENT + row.by_search * _BY_SEARCH
             # Events of one moment have no order, whereas a file's lines do.
-            by_grade = from_event != 0 and not row.arrived
-            offer(
-                pools,
-                pool,
-                under,
-                row.doc >> known.doc_shift,
-                row.grade,
-                (standing, row.time, line),
-                by_grade,
-            )
+            claim = standing, row.time, line, from_event != 0 and not row.arrived
+            offer(pools, pool, under, row.doc >> known.doc_shift, row.grade, claim)
         give_back_room(pools, pool)
     return pool
 

@@ -4,11 +4,11 @@ A search is scored on up to two: one that it shares with others of its query, an
 overrides it. So a large pool is not copied for every search, segment or version that differs a little.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from monitor.base.arrays import Floats, Hashes, Ints, Rows
+from monitor.base.arrays import Floats, Hashes, Ints
 from monitor.base.hashing import float_bits, mix
 from monitor.base.jit import kernel, step
 from monitor.base.tables import END, Numbering, number, number_of
@@ -18,8 +18,9 @@ NO_ROOM = -2
 # A search's pools, as the columns of `pool_of`. OWN is OVERRIDES with the search's own judgment events.
 SHARED, OVERRIDES, OWN = range(3)
 
-# What decides between two judgments of a document, in this order. `line` is the row in its table.
-_PRECEDENCE = np.dtype([("standing", "i8"), ("time", "i8"), ("line", "i8")])
+# What decides between two judgments of a document, in this order: standing, time and line. The fourth says
+# that the grade decides in place of the line.
+Claim: TypeAlias = tuple[int, int, int, bool]
 
 
 class TooManyGrades(Exception):
@@ -30,7 +31,7 @@ class Pools(NamedTuple):
     # By document. Each pool has a span of the slots, which keeps its lookups in the cache.
     entries: Numbering
     grades: Floats
-    precedence: Rows
+    precedence: Ints  # the first three of its `Claim`
     # Per pool.
     bounds: Ints
     slot_bounds: Ints
@@ -42,7 +43,7 @@ class Pools(NamedTuple):
         slots, docs = np.empty(4 * entries + 2 * pools, np.int32), np.empty(entries, np.int64)
         bounds, slot_bounds, digests = np.zeros((3, pools + 1), np.int64)
         sizes = np.zeros((2, 1), np.int64)
-        per_entry = Numbering(slots, docs, sizes[0]), np.empty(entries), np.empty(entries, _PRECEDENCE)
+        per_entry = Numbering(slots, docs, sizes[0]), np.empty(entries), np.empty((entries, 3), np.int64)
         return cls(*per_entry, bounds, slot_bounds, digests, sizes[1])
 
 
@@ -91,7 +92,8 @@ def begin(pools: Pools, like: int, under: int, more: int) -> int:
     pools.digests[pool] = 0 if under == END else pools.digests[under]
     for at in range(first, stop):
         entry = set_grade(pools, pool, under, pools.entries.keys[at], pools.grades[at])
-        pools.precedence[entry] = pools.precedence[at]
+        for part in range(3):
+            pools.precedence[entry, part] = pools.precedence[at, part]
     return pool  # type: ignore[no-any-return]
 
 
@@ -99,32 +101,34 @@ def begin(pools: Pools, like: int, under: int, more: int) -> int:
 def set_grade(pools: Pools, pool: int, under: int, doc: int, grade: float) -> int:
     """Only the newest pool can be written to. Returns the document's entry."""
     entry, new = number(entries_of(pools, pool), doc)
-    replaced = entry_of(pools, under, doc) if new else entry
-    lost = 0 if replaced == END else mix(doc, float_bits(pools.grades[replaced]))
-    pools.digests[pool] = np.int64(pools.digests[pool] + mix(doc, float_bits(grade)) - lost)
-    pools.grades[entry], pools.bounds[pool + 1] = grade, pools.entries.size[0]
+    _write(pools, pool, entry, entry_of(pools, under, doc) if new else entry, doc, grade)
     return entry
 
 
 @step
-def offer(
-    pools: Pools, pool: int, under: int, doc: int, grade: float, claim: tuple[int, int, int], by_grade: bool
-) -> None:
-    """Set a grade unless the document has one that takes precedence over `claim`.
+def _write(pools: Pools, pool: int, entry: int, replaced: int, doc: int, grade: float) -> None:
+    lost = 0 if replaced == END else mix(doc, float_bits(pools.grades[replaced]))
+    pools.digests[pool] = np.int64(pools.digests[pool] + mix(doc, float_bits(grade)) - lost)
+    pools.grades[entry], pools.bounds[pool + 1] = grade, pools.entries.size[0]
 
-    With `by_grade`, a tie in standing and time goes to the higher grade, and not to the later line.
-    """
-    standing, time, line = claim
-    rival = entry_of(pools, pool, doc)
-    rival = entry_of(pools, under, doc) if rival == END else rival
-    if rival != END:
-        held = pools.precedence[rival]
-        wins_tie = grade > pools.grades[rival] if by_grade else line > held.line
-        is_newer = time > held.time or (time == held.time and wins_tie)
-        if standing < held.standing or (standing == held.standing and not is_newer):
-            return
-    won = pools.precedence[set_grade(pools, pool, under, doc, grade)]
-    won.standing, won.time, won.line = standing, time, line
+
+@step
+def offer(pools: Pools, pool: int, under: int, doc: int, grade: float, claim: Claim) -> None:
+    """Set a grade unless the document has one that takes precedence."""
+    below = END if under == END else entry_of(pools, under, doc)
+    if below == END or _wins(pools, grade, claim, below):
+        entry, new = number(entries_of(pools, pool), doc)
+        if new or _wins(pools, grade, claim, entry):
+            _write(pools, pool, entry, below if new else entry, doc, grade)
+            pools.precedence[entry, 0], pools.precedence[entry, 1], pools.precedence[entry, 2] = claim[:3]
+
+
+@step
+def _wins(pools: Pools, grade: float, claim: Claim, rival: int) -> bool:
+    (standing, time, line, by_grade), held = claim, pools.precedence[rival]
+    if standing != held[0] or time != held[1]:
+        return standing > held[0] or (standing == held[0] and time > held[1])  # type: ignore[no-any-return]
+    return grade > pools.grades[rival] if by_grade else line > held[2]  # type: ignore[no-any-return]
 
 
 @step
