@@ -17,7 +17,7 @@ from monitor.base.arrays import Rows
 from monitor.base.errors import UserError
 
 _KEPT_IN_MEMORY = 2**22
-_WRITE_BYTES = 2**16  # Linux gives a larger write large pages, which are seldom among those freed lately
+_WRITE_BYTES = 2**17  # Linux gives a larger write large pages, which are seldom among those freed lately
 _KEPT_IN_CACHE = 2**29  # the rest is read from the disk, if that is quick
 _WRITTEN_WITHIN = 2**25  # a quick disk is no more than so many bytes behind
 _QUICK_BYTES_PER_SECOND = 500e6
