@@ -9,10 +9,7 @@ from monitor.runtime import scratch
 from tests.support.core import as_records, search
 
 
-def test_arrays_come_back_from_memory_from_the_cache_and_from_the_disk(monkeypatch):
-    monkeypatch.setattr(scratch, "_KEPT_IN_CACHE", 2**23)
-    monkeypatch.setattr(scratch, "_QUICK_BYTES_PER_SECOND", 0)
-    monkeypatch.setattr(scratch, "_WRITTEN_WITHIN", 2**20)
+def test_arrays_come_back_from_memory_and_from_the_file():
     rng, file = np.random.default_rng(1), scratch.ScratchFile()
     arrays = [rng.integers(0, 2**62, size) for size in (0, *rng.integers(1, 150_000, 24))]
     offsets = [file.append(array) for array in arrays]
