@@ -1,8 +1,8 @@
 """What a feature is given, and what a reporter asks of the feature's analyses."""
 
 import abc
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
@@ -44,7 +44,7 @@ class ReporterContext(NamedTuple):
     settings: Settings
     bounds: Bounds
     layout: Layout
-    lock: AbstractContextManager[Any]  # the reporter's, for work that is not called through `Analysis`
+    lock: "threading.RLock"  # the reporter's, for work that is not called through `Analysis`
     archive: Archive  # for what is too large for a snapshot
     history: History  # of the segments' sums
 

@@ -1,6 +1,7 @@
 """The history of queries in a reporter: takes in the workers' parts, and reads them by today's judgments."""
 
 import functools
+import threading
 
 from msgspec import Struct
 
@@ -17,6 +18,7 @@ from monitor.features.history.rows import QUERY, HistoryPart, QueryColumns, Resu
 from monitor.features.port import ReporterContext
 
 _CACHED_RANGES, _CACHED_STEPS = 16, 2048  # a step is a point of a plot, in one segment
+_TURN_SECONDS = 0.0005
 
 
 class _Stored(Struct):
@@ -31,6 +33,7 @@ class QueryStore:
         self._layout, self._history = context.layout, context.history
         self.columns = QueryColumns(context.settings.model_id)
         self._blocks = QueryBlocks(context.archive, self.columns, context.bounds.history)
+        self._turns = threading.Condition(context.lock)
         self._booked: dict[int, list[str]] = {}
         self.catalog = Catalog(context.archive)
         self._edited: dict[int, int] = {}  # the time of each query's last edit
@@ -107,7 +110,13 @@ class QueryStore:
     def _corrections(self, span: Range, segment: Segment | None) -> list[Table]:
         if segment is None:
             return [each.of_segments for each in self.rescored(span)]
-        return [self._cached_step(*piece, segment) for piece in self._pieces(span)]
+        misses = self._cached_step.cache_info().misses
+        tables = [self._cached_step(*piece, segment) for piece in self._pieces(span)]
+        if self._cached_step.cache_info().misses > misses:
+            # A year of steps takes seconds, so scrapes and commits get the reporter's lock after each one.
+            with self._turns:
+                self._turns.wait(_TURN_SECONDS)
+        return tables
 
     def _rescore_step(self, span: Range, version: int, segment: Segment) -> Table:
         return needed_for(self._rescore(span, version).of_segments, segment)

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import threading
 from collections import Counter
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from monitor.base.times import DAY, HOUR, MINUTE, format_time, parse_time
 from monitor.core.windows import periods
 from monitor.events.queries import normalise
-from monitor.features.history import blocks, catalog, observer, rescoring
+from monitor.features.history import blocks, catalog, observer, rescoring, store
 from monitor.ledger import sqlite
 from tests.features.test_privacy import SECRET, in_ledger, traces, unfolded
 from tests.support.history import MIDNIGHT, assert_same_range, get, months, ranged
@@ -137,6 +138,26 @@ def test_an_edit_of_the_judgments_scores_the_past_anew(restarts, filled, judgmen
                 "history"
             ]
             assert point["scores"] == [row for row in served["scores"] if row["segment"] == segment]
+
+
+def test_a_scrape_need_not_wait_until_every_step_is_scored_anew(filled, judgments, monkeypatch):
+    running, order = filled(), []
+    judgments("lamp,c,3\n")
+    running.drain().drain()
+
+    def scrape():
+        with running.service.reporter.lock:
+            order.append("scrape")
+
+    def rescored(*arguments):
+        if not order:
+            threading.Thread(target=scrape).start()
+        order.append("step")
+        return rescoring.rescored(*arguments)
+
+    monkeypatch.setattr(store, "rescored", rescored)
+    ranged(running, SINCE, UNTIL, "/v1/history")
+    assert order[0] == order[-1] == "step" and "scrape" in order
 
 
 def test_a_full_block_gives_up_lists_but_no_search(filled, judgments, monkeypatch):
