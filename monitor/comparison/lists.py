@@ -112,7 +112,10 @@ class ListCollector(Forgetful):
     @property
     def lists(self) -> Lists:
         by_query: dict[str, list[ResultList]] = {}
-        for key, count in self._searches.most_common():
+        shown = Counter[tuple[object, ...]]()  # by query and documents, whatever their grades
+        for key, count in self._searches.items():
+            shown[key[:2]] += count
+        for key, count in sorted(self._searches.most_common(), key=lambda item: -shown[item[0][:2]]):
             by_query.setdefault(self._found[key].query, []).append(self._found[key]._replace(searches=count))
         return by_query
 

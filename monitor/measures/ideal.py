@@ -29,9 +29,8 @@ def ideal_lists(rankings: Rankings, cutoff: int | None) -> Iterator[Runs]:
     kept = np.flatnonzero(grade > 0 if cutoff is None else (grade > 0) & (rank <= cutoff))
     yield Runs(rankings.pools, owner[kept], grade[kept], rank := rank[kept], rank)
     if rankings.overrides:
-        yield from _overridden(
-            rankings, rankings.overrides, cutoff or len(grade) + len(rankings.overrides.grade)
-        )
+        longest = len(grade) + int(np.abs(rankings.overrides.times).sum())
+        yield from _overridden(rankings, rankings.overrides, cutoff or longest)
 
 
 def _overridden(rankings: Rankings, overrides: Overrides, cutoff: int) -> Iterator[Runs]:

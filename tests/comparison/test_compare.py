@@ -268,6 +268,27 @@ def test_judging_could_overturn_a_tie_where_all_grades_are_negative():
     assert (row["difference"], row["most_if_judged"], row["could_overturn"]) == (0, 1, True)
 
 
+@pytest.mark.parametrize("measure", ["nDCG", "nDCG(ideal=all)@10"])
+def test_what_judging_could_change_is_scored_against_the_whole_ideal_list(measure):
+    unjudged = [f"new{number}" for number in range(9)]
+    [row] = monitor.compare(
+        {"lamp": ["a"]}, {"lamp": ["a", *unjudged]}, judgments={"lamp": {"a": 1}}, measures=[measure]
+    ).comparisons
+    ideal = sum(1 / np.log2(rank + 1) for rank in range(1, 11))
+    assert row["most_if_judged"] == pytest.approx(1 - 1 / ideal)
+
+
+def test_the_commonest_list_is_shown_even_if_its_searches_have_different_grades(tmp_path):
+    shown = [["a", "b"]] * 3 + [["c", "a"]] * 2
+    log = [{"type": "search", "search_id": n, "query": "q", "results": r} for n, r in enumerate(shown)]
+    log += [{"type": "judgment", "search_id": n, "doc_id": "b", "grade": n} for n in range(3)]
+    new = write(tmp_path / "new.jsonl", searches({"q": ["b"]}))
+    grades = write(tmp_path / "j.jsonl", [{"type": "judgment", "query": "q", "doc_id": "a", "grade": 1}])
+    found = run("compare", write(tmp_path / "log.jsonl", log), new, "--judgments", grades, "--format", "json")
+    [moved] = json.loads(found.stdout)["pairs"][0]["moved"]
+    assert [result["id"] for result in moved["baseline_results"]] == ["a", "b"]
+
+
 def test_a_candidate_that_is_named_twice_is_tested_once(tmp_path):
     new = write(tmp_path / "new.jsonl", searches(BAD))
     assert len(monitor.compare(GOOD, new, new, judgments=GRADES, measures=["RR"]).comparisons) == 1
