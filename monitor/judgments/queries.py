@@ -12,7 +12,15 @@ from monitor.sources.files.containers import read_each
 from monitor.sources.files.delimited import Header, find_header, plain_name
 from monitor.sources.files.opening import InputFile, UnknownFormat, Unreadable, name_of
 from monitor.sources.files.tables import is_json, rows_of
-from monitor.sources.files.text import describe, first_lines, listed, most, text_lines
+from monitor.sources.files.text import (
+    LONGEST_LINE,
+    describe,
+    first_lines,
+    listed,
+    most,
+    text_lines,
+    whole_lines,
+)
 
 _EXPECTED = "a query per line, topics, or a table with a column `query`"
 _COLUMNS = ("query", "querytext", "userquery", "searchquery", "searchterm", "queries", "keyword")
@@ -22,6 +30,7 @@ _SEVERAL_CELLS = re.compile(r"\t|[^\d\s][,;]\d+(?:$|[,;])")  # a tab, or a count
 _TOTAL = re.compile(
     r"\s*(?:(?:grand )?totals?|sum|summe|gesamt(?:ergebnis)?|all queries)\s*:?\s*", re.IGNORECASE
 )
+_FENCE = re.compile(rb"^`{3,}\w*(?=\r?$)", re.MULTILINE)  # around text that was copied from Markdown
 _THOUSANDS_SEPARATOR = re.compile(r"[,.'\s](?=\d{3}\b)")
 
 log = logging.getLogger(__name__)
@@ -58,6 +67,8 @@ def _queries_in(file: InputFile) -> Iterator[str]:
     """The file's lines, its column of queries, or the texts of its topics."""
     if b"\0" in file.head:
         raise UnknownFormat(f"expected {_EXPECTED}; found {describe(file.head)}")
+    file.head = _FENCE.sub(b"", file.head)
+    file.chunks = (_FENCE.sub(b"", lines) for lines in whole_lines(file.chunks, LONGEST_LINE))
     sample = first_lines(file.head)
     # A lone name is a header only on top. Further down it is a query.
     header = find_header(sample[:1], _names_queries) or find_header(

@@ -180,6 +180,10 @@ def test_topics_in_one_json_array(tmp_path):
         "Top queries;May\nSearches;Search term\n90;red, tall lamp\n8;7\n",
         "q1\tred, tall lamp\nq2\t7\n",
         '{"_id": "1", "text": "red, tall lamp"}\n{"_id": "2", "text": 7}\n',
+        "```\nred, tall lamp\n7\n```\n",
+        '```csv\nQuery\n"red, tall lamp"\n7\n```',
+        "```csv\nn;query\n90;red, tall lamp\n8;7\n98;Total\n```\n",
+        '```json\r\n{"text": "red, tall lamp"}\r\n{"text": 7}\r\n```\r\n',
     ],
 )
 def test_queries_to_ask_may_be_lines_topics_or_a_table(tmp_path, content):
