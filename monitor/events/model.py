@@ -99,7 +99,7 @@ Parsed: TypeAlias = Event | Refused | list[Event | Refused]
 
 
 class Format(Protocol):
-    """A way to write events. It keeps no state, so a record reads the same when it is replayed."""
+    """A way to write events. A record must give the same ids, times and lists when it is replayed."""
 
     def parse(self, records: Sequence[bytes]) -> list[Parsed]:
         """One item per record, whatever its bytes."""

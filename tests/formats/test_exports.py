@@ -9,6 +9,8 @@ import pytest
 
 from monitor.base.errors import SettingError, UserError
 from monitor.formats.mapping import values
+from monitor.formats.mapping.rules import Mapped
+from monitor.settings import Settings
 from tests.formats.test_event_formats import read
 from tests.judgments.test_layouts import CASES
 from tests.support.core import click, search
@@ -130,6 +132,14 @@ def test_a_comma_in_a_latency_is_read_as_the_other_rows_tell(
     [latency] = read_files(log, mapping=[LISTS | {"latency_ms": "took"}]).report["latency"]
     assert latency["sum"] == pytest.approx(repeats * milliseconds / 1000)
     assert ("could mark thousands or decimals" in caplog.text) == warned
+
+
+@pytest.mark.parametrize(("other", "milliseconds"), [("87", 2345), ("87,5", 2.345)])
+def test_what_a_comma_means_is_kept_for_later_batches(other, milliseconds):
+    reader = Mapped(Settings.of(mapping=[LISTS | {"latency_ms": "took"}])).readers[0]
+    reader.field("latency_ms", ["1,234", other], {})
+    assert reader.field("latency_ms", ["2,345"], {}) == [milliseconds]
+    assert reader.field("latency_ms", ["2,345", "90"], {}) == [milliseconds, 90]
 
 
 def test_counts_where_lists_should_be_are_named(caplog):

@@ -67,6 +67,7 @@ class RuleReader:
             one.paths["results"]: one.separator for one in settings.mapping if "results" in one.paths
         }
         self.separator = rule.separator or next(filter(None, self._lists.values()), None)
+        self._commas_group: bool | None = None  # thousands, in latencies
         self._told_of_commas = False
         self._counts_seen: int | None = 0  # in `results`; None once that has been settled
 
@@ -151,11 +152,14 @@ class RuleReader:
         return found
 
     def _ungrouped(self, latencies: list[Any]) -> list[Any]:
-        if "," not in "".join([one for one in latencies if type(one) is str]):
+        """A batch may be too small to tell what commas mean, so what earlier ones told is kept."""
+        if self._commas_group is False or "," not in "".join([one for one in latencies if type(one) is str]):
             return latencies
-        if grouped := values.commas_group_thousands(latencies):
+        if (told := values.commas_group_thousands(latencies)) is not None:
+            self._commas_group = told
+        if self._commas_group:
             return [one.replace(",", "") if type(one) is str else one for one in latencies]
-        if grouped is None and not self._told_of_commas:
+        if self._commas_group is None and not self._told_of_commas:
             self._told_of_commas = True
             log.warning(
                 "the commas in `%s` could mark thousands or decimals, and are read as decimals; if they mark"

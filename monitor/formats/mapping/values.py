@@ -65,9 +65,8 @@ def commas_group_thousands(numbers: list[Any]) -> bool | None:
     >>> [commas_group_thousands(["1,234", other]) for other in ("87", "2,345.5", "0,5", "2,345")]
     [True, True, False, None]
     """
-    texts = [text for number in numbers if (text := str(number)) not in NO_ID]
-    others = [text for text in texts if not _EITHER_COMMA(text)]
-    if len(others) == len(texts) or any(map(_DECIMAL_COMMA, others)):
+    others = [text for text in map(str, numbers) if text not in NO_ID and not _EITHER_COMMA(text)]
+    if any(map(_DECIMAL_COMMA, others)):
         return False
     return True if others else None
 
