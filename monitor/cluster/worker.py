@@ -54,7 +54,9 @@ class GroupWorker(GroupProcess):
     _failure: BaseException | None = None
 
     def status(self) -> Status:
-        problems = [] if self._assigned is not None else [self.retries.problem or "joining the group"]
+        # Shares that are assigned and not yet begun would otherwise count as ready for a moment.
+        has_joined = (assigned := self._assigned) is not None and assigned <= set(self._jobs)
+        problems = [] if has_joined else [self.retries.problem or "joining the group"]
         ready, lag, parts = not problems, Counter[str](kafka=0), {"kafka": not problems}
         for running in [each for jobs in list(self._jobs.values()) for each in jobs]:
             loading = running.retries.problem or f"{running.job.name} is loading its state"

@@ -181,7 +181,8 @@ class Running(Client):
             if isinstance(probe, str):
                 assert self.get(probe).status == 200
             else:
-                subprocess.run([self._here(word) for word in probe], check=True, **self._options)
+                command = [self._here(word) for word in probe]  # a worker is not ready during a rebalance
+                self.wait_for(lambda command=command: not subprocess.run(command, **self._options).returncode)
 
 
 @pytest.fixture
