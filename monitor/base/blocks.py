@@ -20,7 +20,7 @@ def zeroed(shape: tuple[int, ...], dtype: DTypeLike) -> Rows:
     return np.ndarray(shape, dtype, mmap.mmap(-1, max(size, 1), mmap.MAP_PRIVATE))
 
 
-def resized(array: Rows, used: int, size: int, reserve: int = 0) -> Rows:
+def resized(array: Rows, used: int, size: int) -> Rows:
     """An array of `size` rows that begins with the first `used` rows of `array`.
 
     It is the start of a larger block, so most calls copy nothing. Pages that a burst used past its end are
@@ -32,10 +32,8 @@ def resized(array: Rows, used: int, size: int, reserve: int = 0) -> Rows:
         if unused < len(block.base):
             block.base.madvise(mmap.MADV_DONTNEED, unused)
         return block[:size]
-    if size * row_bytes > _SMALL_BYTES:
-        reserve = max(reserve, _FIRST_BLOCK_BYTES // row_bytes)
-    block = zeroed(
-        (max(reserve, size * (4 if array.nbytes < _LARGE_BYTES else 2)), *array.shape[1:]), array.dtype
-    )
+    least = _FIRST_BLOCK_BYTES // row_bytes if size * row_bytes > _SMALL_BYTES else 0
+    rows = max(least, size * (4 if array.nbytes < _LARGE_BYTES else 2))
+    block = zeroed((rows, *array.shape[1:]), array.dtype)
     block[:used] = array[:used]
     return block[:size]

@@ -55,6 +55,15 @@ def outcome(answer):
     return answer.json()["accepted"], [(each["reason"], each["cause"]) for each in answer.json()["rejected"]]
 
 
+def test_a_first_score_takes_little_address_space(serve):
+    quick = serve("--feedback-window", "1s", "--lateness", "1s", "--keystroke-window", "0s")
+    usage = psutil.Process(quick.process.pid)
+    usage.rlimit(resource.RLIMIT_DATA, (usage.memory_info().data + EXTRA_MEMORY, resource.RLIM_INFINITY))
+    quick.post([search(number, None) for number in range(10_000)])
+    quick.wait_for(lambda: quick.metrics().scored == 10_000)
+    assert quick.stop() == 0
+
+
 def test_a_record(capped):
     cause = "it is larger than 1048576 bytes (max_record_bytes)"
     answer = capped.post(b"\n".join([padded(MIB), padded(MIB + 1), padded(28 * MIB)]))

@@ -18,7 +18,6 @@ from monitor.base.tables import END, LOOK_AHEAD, Chains, bucket, fetch_head, lin
 from monitor.base.times import NEVER, SECOND
 
 _ROOM = 1.125  # what is kept, times this, is the room that is made when the arrays are full
-_MOST_RESERVED_BYTES = 2**30  # of address space per array, so that it grows without a copy
 _ROWS_PER_BUCKET = 2
 _ROWS_PER_LIVE_ROW = 3  # removed rows keep their place until they are the oldest, up to this many in all
 # Appends are merged into one span while it is short, in time and in rows.
@@ -220,14 +219,13 @@ class IdLog:
 
     def _make_room_for_words(self, more: int, first_word: int) -> None:
         dropped, kept = first_word - self.word_base, self.next_word - first_word
-        self.words = _shifted(self.words, dropped, kept, more, self._retention.words)
+        self.words = _shifted(self.words, dropped, kept, more)
         self.word_base = first_word
 
     def _make_room_for_rows(self, more: int, linked: bool) -> None:
         dropped, kept = self._first, self._count - self._first
         self._ids, self.rows, previous = (
-            _shifted(array, dropped, kept, more, self._retention.rows)
-            for array in (self._ids, self.rows, self._chains.previous)
+            _shifted(array, dropped, kept, more) for array in (self._ids, self.rows, self._chains.previous)
         )
         self._chains = self._chains._replace(previous=previous)
         self._row_base, self._first, self._count = self._row_base + dropped, 0, kept
@@ -242,13 +240,12 @@ class IdLog:
         _link(self.index, self._first)
 
 
-def _shifted(array: Rows, dropped: int, kept: int, more: int, most: int) -> Rows:
-    """The array without its first items, and with room for more. Up to about `most`, it grows in place."""
+def _shifted(array: Rows, dropped: int, kept: int, more: int) -> Rows:
+    """The array without its first items, and with room for more."""
     if dropped:
         raw, size = array.view(np.uint8), array.itemsize
         raw[: kept * size] = raw[dropped * size : (dropped + kept) * size]
-    reserve = min(int(most * _ROOM * _ROOM), _MOST_RESERVED_BYTES // array.itemsize)
-    return resized(array, kept, max(int(kept * _ROOM) + more, 1024), reserve)
+    return resized(array, kept, max(int(kept * _ROOM) + more, 1024))
 
 
 @step

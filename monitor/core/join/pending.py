@@ -21,7 +21,6 @@ REMEMBERED = -2  # it was rebuilt from memory, and has the hash of its query in 
 
 _WINDOWS_PER_SPAN = 8  # so that a search's neighbours are mostly in its own span
 _LEAST_ROOM = 1024
-_RESERVED_BYTES = 2**28  # of address space per array, so that it grows without a copy
 # Room to spare, as a multiple of what is held. More means fewer compactions.
 _ROOM_WHEN_GROWING = 1.3
 _ROOM_WHEN_STEADY = 1.45
@@ -100,8 +99,7 @@ class Pending:
             room = _ROOM_WHEN_STEADY
 
         def fitted(array: Rows, held: int, more: int) -> Rows:
-            size = max(int(held * room) + more, _LEAST_ROOM)
-            return resized(array, held, size, _RESERVED_BYTES // array.itemsize)
+            return resized(array, held, max(int(held * room) + more, _LEAST_ROOM))
 
         self._rows = fitted(self._rows, self._row_count, rows)
         self._due = fitted(self._due, self._row_count, rows)
