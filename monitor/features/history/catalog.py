@@ -97,13 +97,15 @@ class Catalog:
         """Take in the files' judgments. Returns the queries for which they have changed."""
         docs, grades, changed = edit.docs.tolist(), edit.grades.tolist(), []
         spans = itertools.starmap(slice, itertools.pairwise(edit.bounds.tolist()))
+        stored = set(self._archive.keys("judged/", "judged0"))  # quicker than asking for each that is new
         for query, digest, span in zip(edit.queries.tolist(), edit.digests.tolist(), spans, strict=True):
-            if (versions := self._read_versions(query)).current != digest:
+            key = _versions_key(query)
+            if (versions := self._read_versions(query) if key in stored else Versions()).current != digest:
                 versions.pools.pop(digest, None)
                 if digest not in (NOTHING, FIXED):
                     versions.pools[digest] = dict(zip(docs[span], grades[span], strict=True))
                 kept = Versions(digest, dict(list(versions.pools.items())[-_MOST_VERSIONS:]))
-                self._archive.put(_versions_key(query), pack(kept))
+                self._archive.put(key, pack(kept))
                 changed.append(query)
         self.versions.cache_clear()
         return changed

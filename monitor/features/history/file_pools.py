@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.base.arrays import Rows
 from monitor.base.stored import Changes, pack, unpack
+from monitor.base.tables import distinct
 from monitor.core.join.rules import DIGEST_SHIFT
 from monitor.core.scoring.ragged import run_starts, spans
 from monitor.features.history.rows import FIXED, NOTHING, FilePools, pool_digests
@@ -49,12 +50,11 @@ class FileEdits:
 
 def _pools(judgments: Rows) -> FilePools:
     """As in scoring, a document's newest grade wins, and among equally new ones the last."""
-    rows = judgments[judgments["by_search"] == 0]
+    rows = judgments.compress(judgments["by_search"] == 0)
     scoped = rows["key"][rows["scope"] != 0]
-    rows = rows[np.lexsort((rows["time"], rows["doc"], rows["key"]))]
-    last = np.ones(len(rows), bool)
-    last[:-1] = (rows["key"][1:] != rows["key"][:-1]) | (rows["doc"][1:] != rows["doc"][:-1])
-    rows = rows[last]
+    newest_first = np.argsort(rows["time"], kind="stable")[::-1]
+    kept = newest_first[distinct((3 * rows["key"] + rows["doc"])[newest_first])[0]]
+    rows = rows.take(kept[np.argsort(rows["key"][kept], kind="stable")])
     starts = run_starts(rows["key"])
     queries, bounds = rows["key"][starts], np.append(starts, len(rows))
     docs, grades = rows["doc"] >> DIGEST_SHIFT, rows["grade"].copy()
