@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from monitor.base.errors import UserError
+from monitor.base.parallel import Processes
 from monitor.comparison.lists import ListCollector, Lists
 from monitor.core.scoring.judgments import Judgments
 from monitor.events.model import Search
@@ -31,6 +32,19 @@ class Grading:
     def finish(self) -> Lists:
         self.offline.finish()
         return self._collector.lists
+
+
+def finish_all(gradings: Sequence[Grading]) -> list[Lists]:
+    """Runs are scored side by side. A log has too many lists to send back from another process."""
+    processes = Processes[int, Lists](lambda numbers: gradings[next(numbers)].finish(), len(gradings))
+    try:
+        if all(grading.offline.of_runs for grading in gradings):
+            processes.start()
+        return list(processes.map(iter([number]) for number in range(len(gradings))))
+    finally:
+        processes.close()
+        for grading in gradings:
+            grading.offline.close()
 
 
 def without_traffic_rules(settings: Settings) -> Settings:

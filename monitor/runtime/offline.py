@@ -82,7 +82,7 @@ class Offline:
         try:
             self._score(reporter, [window.length for window in windows], end, on_progress)
         finally:
-            self._log.close()
+            self.close()
         if searches := reporter.layout.too_large_for_collection(
             reporter.window_sums([TOTAL]).sums[TOTAL][:1]
         ):
@@ -91,6 +91,10 @@ class Offline:
                 f" documents of one search alone ({searches:,} such searches)"
             )
         return reporter
+
+    def close(self) -> None:
+        """Give up the temporary files. `finish` does so too, but only in the process that calls it."""
+        self._log.close()
 
     def _score(
         self, reporter: Reporter, windows: Sequence[int], end: int, on_progress: Callable[[float], None]

@@ -19,7 +19,7 @@ from monitor.judgments.rows import judgment_rows
 from monitor.runtime.bounds import OVER_FILES
 from monitor.runtime.event_files import foresee_files, read_event_files, run_names
 from monitor.runtime.feeder import OnDrop
-from monitor.runtime.lists import Grading, without_traffic_rules
+from monitor.runtime.lists import Grading, finish_all, without_traffic_rules
 from monitor.settings import Settings
 from monitor.sources.files.opening import STDIN
 
@@ -91,8 +91,8 @@ def compare_sides(
     wanted = set(normalise(queries).texts()) if settings.queries else None
     titles = {doc: title for probe in probes.values() for doc, title in probe.titles.items()}
     sides = []
-    for name, grading in zip(_names(sources, engines), gradings, strict=True):
-        lists = {query: each for query, each in grading.finish().items() if wanted is None or query in wanted}
+    for name, found in zip(_names(sources, engines), finish_all(gradings), strict=True):
+        lists = {query: each for query, each in found.items() if wanted is None or query in wanted}
         if not lists:
             among = " among those of --queries" if wanted else ""
             raise UserError(f"{name}: found no search that has both a result list and a query{among}")

@@ -1,4 +1,4 @@
-"""Decoding in other processes. Each test starts an interpreter, since one with threads does not fork."""
+"""Work in other processes. Each test starts an interpreter, since one with threads does not fork."""
 
 import json
 import os
@@ -26,6 +26,20 @@ forks = []
 os.register_at_fork(after_in_parent=lambda: forks.append(1))
 read = read_files(*sys.argv[2:], exclude=["query=*a"])
 print(json.dumps([len(forks), read.drops, read.report]))
+"""
+
+COMPARE = """
+import json, os, sys, warnings
+import monitor
+from monitor.base import parallel
+
+warnings.simplefilter("error", ResourceWarning)
+sys.unraisablehook = lambda unraisable: print(unraisable.exc_value)
+parallel.cores = lambda: int(sys.argv[1])
+forks = []
+os.register_at_fork(after_in_parent=lambda: forks.append(1))
+compared = monitor.compare(*sys.argv[3:], judgments=sys.argv[2])
+print(json.dumps([len(forks), repr(compared)]))
 """
 
 FAILING = """
@@ -67,6 +81,21 @@ def test_the_report_and_the_lines_of_drops_do_not_depend_on_the_cores(tmp_path):
     assert (no_forks, forks) == (0, 2)
     assert spread == alone
     assert [place for place, *_ in spread[0]] == [f"{file}:{line}" for file in files for line in (301, 9302)]
+
+
+def test_a_comparison_of_runs_does_not_depend_on_the_cores(tmp_path):
+    pairs = [(query, doc) for query in range(20) for doc in range(12)]
+    qrels = write(tmp_path / "qrels", "".join(f"{q} 0 d{doc} {doc % 4}\n" for q, doc in pairs).encode())
+    runs = [
+        write(
+            tmp_path / f"run{step}",
+            "".join(f"{q} Q0 d{doc} 1 {(q + doc * step) % 13} tag\n" for q, doc in pairs).encode(),
+        )
+        for step in (1, 3, 5)
+    ]
+    (no_forks, alone), (forks, spread) = (json.loads(printed(COMPARE, cores, qrels, *runs)) for cores in "12")
+    assert (no_forks, forks) == (0, 2)
+    assert spread == alone
 
 
 @pytest.mark.parametrize(("how", "error"), [("raises", "ValueError"), ("dies", "ChildProcessError")])

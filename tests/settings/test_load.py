@@ -47,6 +47,7 @@ def test_the_variables_of_a_kubernetes_service_are_not_settings():
         ({"max_segments": "0"}, "", {}, "--max-segments: expected a whole number from 1"),
         ({"format": "jsno"}, "", {}, '--format: "jsno" is not known; did you mean "json"'),
         ({"window": ("0s",)}, "", {}, "--window: .* shorter than 1s"),
+        ({"judge_timeout": "0s"}, "", {}, "--judge-timeout: .* shorter than"),
     ],
 )
 def test_a_wrong_setting_is_named(config, options, text, environment, message):
